@@ -1,0 +1,39 @@
+# How each of our targets is set up.
+
+# Headers sit beside their sources; these links let everyone write <swaflow/pipeline/graph.hpp>.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/swaflow)
+foreach(folder core pipeline datasets model nodes apps tests)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/include/swaflow/${folder} SYMBOLIC)
+endforeach()
+
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+if(PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+endif()
+
+# A change inside a library does not relink what uses it.
+set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
+# RPATH, unlike RUNPATH, wins over an inherited LD_LIBRARY_PATH.
+add_link_options(LINKER:--disable-new-dtags LINKER:--as-needed)
+
+if(SWAFLOW_DEVELOPMENT)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-Werror>")
+endif()
+if(SWAFLOW_SANITIZE)
+  add_compile_options(-fsanitize=${SWAFLOW_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
+  add_link_options(-fsanitize=${SWAFLOW_SANITIZE})
+endif()
+
+# swaflow_library(NAME SOURCES ... [PUBLIC ...] [PRIVATE ...]) makes the shared library swaflow::NAME.
+function(swaflow_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  add_library(swaflow_${name} SHARED ${arg_SOURCES})
+  add_library(swaflow::${name} ALIAS swaflow_${name})
+  set_target_properties(swaflow_${name} PROPERTIES EXPORT_NAME ${name})
+  target_compile_features(swaflow_${name} PUBLIC cxx_std_20)
+  target_compile_options(swaflow_${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+  target_include_directories(swaflow_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
+                                                    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_link_libraries(swaflow_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()

@@ -1,0 +1,1 @@
+swaflow_library(core SOURCES files.cpp render.cpp schema.cpp settings.cpp text.cpp)

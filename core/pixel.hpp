@@ -1,0 +1,142 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+
+#include <swaflow/core/random.hpp>
+
+// The one function that turns stored pixels into a network's input. The host and CUDA kernels both call it,
+// so the types here are plain bytes, and the arrays are C arrays, which device code can index.
+// NOLINTBEGIN(modernize-avoid-c-arrays)
+namespace swaflow {
+
+/// On the scale of 0 to 255, until normalised.
+struct Rgb {
+  float r = 0, g = 0, b = 0;
+};
+
+/// One pointwise step, with torchvision's meaning. Each clamps its result.
+struct Tone {
+  enum class Kind : std::uint8_t { brightness, contrast, saturation, hue, noise };
+  Kind kind = Kind::brightness;
+  /// A factor; for hue, turns of the colour wheel; for noise, the standard deviation.
+  float amount = 1;
+  /// For contrast, the image's mean grey.
+  float pivot = 0;
+  std::uint32_t seed = 0;
+};
+
+/// What is still to be done to an image, in the order that it happens: one resampling, tones, normalising, erasing.
+struct Plan {
+  static constexpr int max_tones = 6;
+
+  int width = 0, height = 0;
+  /// The 2 x 3 map from output to source. Pixel i spans i to i + 1.
+  float warp[6] = {1, 0, 0, 0, 1, 0};
+  /// Beyond the source lies `fill`, blended in over 1 / `sharpness` source pixels. With 0, the edge pixels go on.
+  float sharpness[2] = {0, 0};
+  Rgb fill{};
+  int tone_count = 0;
+  Tone tones[max_tones]{};
+  /// value * scale + shift
+  Rgb scale{1, 1, 1}, shift{};
+  /// Left, top, right and bottom, the last two exclusive.
+  int erased[4] = {0, 0, 0, 0};
+  Rgb erased_value{};
+};
+
+/// 8-bit grey or RGB pixels that someone else owns, with their plan.
+struct Picture {
+  const std::uint8_t* data = nullptr;
+  int width = 0, height = 0, channels = 0;
+  std::int64_t row_bytes = 0;
+  Plan plan{};
+};
+
+namespace pixel {
+
+SWAFLOW_HOST_DEVICE inline float least(float a, float b) { return a < b ? a : b; }
+SWAFLOW_HOST_DEVICE inline float most(float a, float b) { return a > b ? a : b; }
+SWAFLOW_HOST_DEVICE inline float clamp(float value, float high) { return least(most(value, 0), high); }
+SWAFLOW_HOST_DEVICE inline Rgb clamp(Rgb c) { return {clamp(c.r, 255), clamp(c.g, 255), clamp(c.b, 255)}; }
+SWAFLOW_HOST_DEVICE inline float luma(Rgb c) { return 0.299F * c.r + 0.587F * c.g + 0.114F * c.b; }
+SWAFLOW_HOST_DEVICE inline Rgb gray(float level) { return {level, level, level}; }
+SWAFLOW_HOST_DEVICE inline Rgb blend(Rgb from, Rgb to, float share) {
+  return {from.r + (to.r - from.r) * share, from.g + (to.g - from.g) * share, from.b + (to.b - from.b) * share};
+}
+
+SWAFLOW_HOST_DEVICE inline Rgb stored(const Picture& picture, int x, int y) {
+  const std::uint8_t* at = picture.data + y * picture.row_bytes + std::int64_t{x} * picture.channels;
+  return picture.channels == 1 ? gray(at[0]) : Rgb{float(at[0]), float(at[1]), float(at[2])};
+}
+
+/// Bilinear, with half-pixel centres.
+SWAFLOW_HOST_DEVICE inline Rgb resample(const Picture& picture, int x, int y) {
+  const Plan& plan = picture.plan;
+  const auto width = float(picture.width);
+  const auto height = float(picture.height);
+  const float u = plan.warp[0] * (float(x) + 0.5F) + plan.warp[1] * (float(y) + 0.5F) + plan.warp[2];
+  const float v = plan.warp[3] * (float(x) + 0.5F) + plan.warp[4] * (float(y) + 0.5F) + plan.warp[5];
+  const float column = clamp(u - 0.5F, width - 1);
+  const float row = clamp(v - 0.5F, height - 1);
+  const int left = int(column);
+  const int top = int(row);
+  const int right = left + (left + 1 < picture.width ? 1 : 0);
+  const int bottom = top + (top + 1 < picture.height ? 1 : 0);
+  const Rgb above = blend(stored(picture, left, top), stored(picture, right, top), column - float(left));
+  const Rgb below = blend(stored(picture, left, bottom), stored(picture, right, bottom), column - float(left));
+  const Rgb inside = blend(above, below, row - float(top));
+  if (plan.sharpness[0] == 0) return inside;
+  const float cover = clamp(0.5F + least(u, width - u) * plan.sharpness[0], 1) *
+                      clamp(0.5F + least(v, height - v) * plan.sharpness[1], 1);
+  return blend(plan.fill, inside, cover);
+}
+
+SWAFLOW_HOST_DEVICE inline Rgb turn_hue(Rgb c, float turns) {
+  const float high = most(c.r, most(c.g, c.b));
+  const float range = high - least(c.r, least(c.g, c.b));
+  if (range == 0) return c;
+  float sixths = 4 + (c.r - c.g) / range;
+  if (high == c.g) sixths = 2 + (c.b - c.r) / range;
+  if (high == c.r) sixths = (c.g - c.b) / range;
+  const auto channel = [&](float offset) {
+    const float k = fmodf(offset + sixths + 6 * turns + 12, 6);
+    return high - range * clamp(least(k, 4 - k), 1);
+  };
+  return {channel(5), channel(3), channel(1)};
+}
+
+SWAFLOW_HOST_DEVICE inline float gaussian(std::uint32_t seed, std::uint64_t place) {
+  const std::uint64_t bits = scramble(scramble(seed) ^ place);
+  const float radius = sqrtf(-2 * logf(float((bits >> 40) + 1) * 0x1p-24F));
+  return radius * cosf(float(bits & 0xffffff) * 0x1p-24F * 6.2831853F);
+}
+
+/// `place` numbers the pixel. A grey source gets grey noise.
+SWAFLOW_HOST_DEVICE inline Rgb apply(const Tone& tone, Rgb c, std::uint64_t place, int channels) {
+  switch (tone.kind) {
+    case Tone::Kind::brightness: return clamp(blend({}, c, tone.amount));
+    case Tone::Kind::contrast: return clamp(blend(gray(tone.pivot), c, tone.amount));
+    case Tone::Kind::saturation: return clamp(blend(gray(luma(c)), c, tone.amount));
+    case Tone::Kind::hue: return turn_hue(c, tone.amount);
+    case Tone::Kind::noise: break;
+  }
+  const auto noise = [&](int channel) { return tone.amount * gaussian(tone.seed, 3 * place + channel % channels); };
+  return clamp({c.r + noise(0), c.g + noise(1), c.b + noise(2)});
+}
+
+}  // namespace pixel
+
+/// The output pixel at (x, y).
+SWAFLOW_HOST_DEVICE inline Rgb render_pixel(const Picture& picture, int x, int y) {
+  const Plan& plan = picture.plan;
+  if (x >= plan.erased[0] && y >= plan.erased[1] && x < plan.erased[2] && y < plan.erased[3]) return plan.erased_value;
+  Rgb c = pixel::resample(picture, x, y);
+  for (int i = 0; i < plan.tone_count; ++i) {
+    c = pixel::apply(plan.tones[i], c, std::uint64_t(y) * plan.width + x, picture.channels);
+  }
+  return {c.r * plan.scale.r + plan.shift.r, c.g * plan.scale.g + plan.shift.g, c.b * plan.scale.b + plan.shift.b};
+}
+
+}  // namespace swaflow
+// NOLINTEND(modernize-avoid-c-arrays)

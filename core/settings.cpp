@@ -1,0 +1,24 @@
+#include <swaflow/core/settings.hpp>
+
+#include <swaflow/core/text.hpp>
+
+namespace swaflow {
+
+std::string to_string(const Setting& setting) {
+  if (setting.is_list) return cat("[", join(setting.words), "]");
+  return setting.words.empty() ? "none" : setting.words.front();
+}
+
+std::vector<std::string> differences(const Settings& before, const Settings& now) {
+  std::map<std::string, std::pair<Setting, Setting>> both;
+  for (const auto& [key, setting] : before) both[key].first = setting;
+  for (const auto& [key, setting] : now) both[key].second = setting;
+  std::vector<std::string> found;
+  for (const auto& [key, pair] : both) {
+    if (pair.first == pair.second) continue;
+    found.push_back(cat(key, " was ", to_string(pair.first), " and is now ", to_string(pair.second)));
+  }
+  return found;
+}
+
+}  // namespace swaflow

@@ -1,0 +1,1 @@
+swaflow_test(core SOURCES core_test.cpp LINK swaflow::core)

@@ -1,0 +1,24 @@
+# What only tests and lint need. It is never on the program's library path.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.13
+  - pytorch=2.10=cpu_mkl*
+  - torchvision=0.25=cpu*
+  - safetensors
+  - onnx
+  - onnxruntime=*=*cpu
+  - tensorboard
+  - h5py
+  - pillow
+  - pillow-heif
+  - pandas
+  - pytest
+  - pytest-xdist
+  - selenium
+  - firefox
+  - geckodriver
+  - clang-tools=22.1
+  - ruff
+  - mypy
+  - shellcheck

@@ -1,0 +1,60 @@
+# shellcheck shell=bash
+# Makes conda-forge environments under the user's cache. Sourced by ./run.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/swaflow
+
+# An inherited compiler or library path would mix another installation into ours.
+# Only the folder of the NVIDIA driver stays, since containers name it there.
+clear_inherited_paths() {
+  local folder folders driver=
+  IFS=: read -ra folders <<<"${LD_LIBRARY_PATH:-}"
+  for folder in ${folders[@]+"${folders[@]}"}; do
+    if [[ -e $folder/libcuda.so.1 ]]; then driver=$folder; fi
+  done
+  unset CC CXX CPP LD AR CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH C_INCLUDE_PATH CPLUS_INCLUDE_PATH LIBRARY_PATH \
+    LD_LIBRARY_PATH LD_RUN_PATH GCC_EXEC_PREFIX COMPILER_PATH PKG_CONFIG_PATH PKG_CONFIG_LIBDIR CONDA_PREFIX \
+    CONDA_BUILD_SYSROOT CUDA_HOME CUDA_PATH CUDACXX CUDAHOSTCXX CUDAFLAGS CUDAToolkit_ROOT NVCC_PREPEND_FLAGS \
+    PYTHONHOME PYTHONPATH CMAKE_PREFIX_PATH CMAKE_LIBRARY_PATH CMAKE_INCLUDE_PATH CMAKE_TOOLCHAIN_FILE \
+    CMAKE_GENERATOR Torch_DIR Torch_ROOT TBB_DIR TBB_ROOT TBBROOT MKLROOT OpenCV_DIR OpenCV_ROOT HDF5_DIR HDF5_ROOT \
+    Boost_ROOT BOOST_ROOT
+  if [[ -n $driver ]]; then export LD_LIBRARY_PATH=$driver; fi
+}
+
+package_manager() {
+  type -P micromamba mamba conda "$cache/micromamba" | head -n 1 | grep . && return
+  local release=https://github.com/mamba-org/micromamba-releases/releases/download/2.9.0-0/micromamba-linux-64
+  local checksum=366cd9cd8be14df1ab8ed50352a82111082a36686b2d389fdb79a92c3fafb3e3
+  echo "Fetching micromamba from $release" >&2
+  curl -fsSL --retry 3 -o "$cache/micromamba.partial" "$release" ||
+    die "cannot fetch micromamba. Put micromamba, mamba or conda on PATH and run this again."
+  sha256sum --check --status <<<"$checksum  $cache/micromamba.partial" ||
+    die "the micromamba download has the wrong checksum. Run this again, or put micromamba on PATH."
+  chmod +x "$cache/micromamba.partial"
+  mv "$cache/micromamba.partial" "$cache/micromamba"
+  echo "$cache/micromamba"
+}
+
+packages_in() { sed -n '/^dependencies:/,$s/^  - //p' "$1"; }
+
+# environment NAME <PACKAGES prints the folder of an environment that has those packages, and makes it if needed.
+# The folder's name follows the list, and it counts only once it is marked complete.
+environment() {
+  local packages prefix manager
+  mapfile -t packages
+  prefix=$cache/$1-$(printf '%s\n' "${packages[@]}" | sha256sum | cut -c1-10)
+  if [[ ! -e $prefix/.complete ]]; then
+    mkdir -p "$cache"
+    exec 8>"$cache/lock"
+    flock 8
+  fi
+  if [[ ! -e $prefix/.complete ]]; then
+    manager=$(package_manager) || exit
+    echo "Installing the $1 environment into $prefix" >&2
+    rm -rf "$prefix"
+    MAMBA_ROOT_PREFIX=${MAMBA_ROOT_PREFIX:-$cache/mamba} "$manager" create --yes --quiet --prefix "$prefix" \
+      --override-channels --channel conda-forge "${packages[@]}" >&2 </dev/null ||
+      die "the $1 environment could not be installed. Run this again to finish it."
+    touch "$prefix/.complete"
+  fi
+  echo "$prefix"
+}
