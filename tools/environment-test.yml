@@ -19,6 +19,7 @@ dependencies:
   - firefox
   - geckodriver
   - clang-tools=22.1
+  - clang-22=22.1
   - ruff
   - mypy
   - shellcheck
