@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <swaflow/core/files.hpp>
+
+namespace swaflow {
+
+inline constexpr std::uint64_t default_max_bytes = 512 << 20;
+
+struct WalkOptions {
+  /// A file with more inputs, one a line, walked after the others. "-" is standard input.
+  fs::path list{};
+  /// A larger archive member is `too_large`.
+  std::uint64_t max_bytes = default_max_bytes;
+  /// Files and folders that are never taken, however their paths are spelled: the output and what lies beside it.
+  std::vector<fs::path> exclude{};
+  /// Asked with the name of each file, archive and member before its bytes are read. True passes over it.
+  std::function<bool(const std::string& name)> skip{};
+  /// False lists archive members without their bytes, for a dry run.
+  bool read_members = true;
+};
+
+/// Finds the images in files, folders and archives, one at a time and always in the same order: inputs as given,
+/// folders sorted bytewise, members as stored. Nothing is extracted.
+///
+///     Walker walker({"photos", "more.tar.gz"});
+///     while (auto entry = walker.next()) use(entry->name, decode(read_entry(*entry)).pixels);
+class Walker {
+ public:
+  struct Entry {
+    enum class Kind { file, member, shard, failure };
+
+    Kind kind = Kind::file;
+    /// As typed, which for a file or a shard is its path; "archive.tar/member.jpg" for a member.
+    std::string name{};
+    /// Known for a member at once, and for a file after `read_entry` or `stat_entry`. The time is in nanoseconds.
+    std::optional<std::uint64_t> size{};
+    std::optional<std::int64_t> modified{};
+    /// Of a member.
+    std::string bytes{};
+    /// Of a failure, as in BadItem.
+    std::string status{};
+    std::string error{};
+  };
+
+  /// An input that does not exist is an Error at once; a path in the list that does not is an `unreadable` file.
+  explicit Walker(std::vector<std::string> inputs, WalkOptions options = {});
+  Walker(Walker&&) noexcept;
+  Walker& operator=(Walker&&) noexcept;
+  ~Walker();
+
+  /// Throws Error if storage keeps failing.
+  std::optional<Entry> next();
+  /// How many files were not images so far, by kind: "system", ".xmp", ".txt" and so on.
+  [[nodiscard]] const std::map<std::string, std::uint64_t>& passed_over() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// The bytes of a file or a member (which are moved out). Safe from any thread.
+/// Throws BadItem for a failure entry or a bad file, but a plain Error if storage keeps failing after retries.
+std::string read_entry(Walker::Entry& entry, std::uint64_t max_bytes = default_max_bytes);
+/// The same for a path.
+std::string read_image_file(const fs::path& path, std::uint64_t max_bytes = default_max_bytes);
+/// Fills in a file's size and time without reading it, if it can be reached.
+void stat_entry(Walker::Entry& entry);
+
+/// Reads archive members by name. Asked in their archive's order, as a Catalog lists them, it reads the archive once;
+/// going back starts it again. For one thread at a time.
+///
+///     MemberReader members;
+///     const Image image = decode(members.read(entry.file, entry.member));
+class MemberReader {
+ public:
+  explicit MemberReader(std::uint64_t max_bytes = default_max_bytes) : max_bytes_(max_bytes) {}
+
+  /// Valid until the next call. Throws as `read_entry` does.
+  const std::string& read(const fs::path& archive, const std::string& member);
+
+ private:
+  bool find();
+
+  std::uint64_t max_bytes_;
+  fs::path archive_;
+  std::optional<Walker> walker_;
+  std::shared_ptr<std::string> wanted_ = std::make_shared<std::string>();
+  Walker::Entry found_;
+};
+
+}  // namespace swaflow
