@@ -21,7 +21,7 @@ clear_inherited_paths() {
 }
 
 package_manager() {
-  type -P micromamba mamba conda "$cache/micromamba" | head -n 1 | grep . && return
+  type -P micromamba || type -P mamba || type -P conda || type -P "$cache/micromamba" && return
   local release=https://github.com/mamba-org/micromamba-releases/releases/download/2.9.0-0/micromamba-linux-64
   local checksum=366cd9cd8be14df1ab8ed50352a82111082a36686b2d389fdb79a92c3fafb3e3
   echo "Fetching micromamba from $release" >&2
