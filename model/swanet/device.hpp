@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace swaflow {
+
+/// Where a network runs, and in what precision.
+///
+///     Compute compute = choose_compute("auto", "auto", 8);
+///     std::cerr << "Using " << compute.description;   // the CPU (AVX512), bf16, 8 threads
+struct Compute {
+  /// The CUDA device's number, or none for the CPU.
+  std::optional<int> gpu{};
+  bool bf16 = false;
+  /// LibTorch's, set on the thread that makes a Trainer or Classifier.
+  int threads = 1;
+  /// Turning this off runs only LibTorch's own layers, one by one, for comparison.
+  bool fast_paths = true;
+  std::string description{};
+};
+
+/// `device` is auto, cpu, cuda or cuda:N, and `precision` is auto, fp32 or bf16. With 0 threads, LibTorch decides.
+/// A CUDA device that cannot be had is an Error. `auto` takes bf16 only where the hardware has it.
+Compute choose_compute(const std::string& device, const std::string& precision, int threads);
+
+/// Names and values that describe LibTorch and the hardware.
+std::vector<std::pair<std::string, std::string>> compute_facts();
+
+}  // namespace swaflow

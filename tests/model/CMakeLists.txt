@@ -1,0 +1,3 @@
+if(TARGET swaflow::model)
+  swaflow_test(model SOURCES files_test.cpp LINK swaflow::model)
+endif()
