@@ -16,6 +16,9 @@ endif()
 set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
 # RPATH, unlike RUNPATH, wins over an inherited LD_LIBRARY_PATH.
 add_link_options(LINKER:--disable-new-dtags LINKER:--as-needed)
+# A linker with its own sysroot, as conda's, does not follow an RPATH to the libraries that ours need.
+cmake_path(GET CMAKE_CXX_COMPILER PARENT_PATH compiler_folder)
+add_link_options(LINKER:-rpath-link,${compiler_folder}/../lib)
 
 if(SWAFLOW_DEVELOPMENT)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-Werror>")
