@@ -1,0 +1,8 @@
+#pragma once
+
+// Everything for graphs of your own item types.
+#include <swaflow/pipeline/graph.hpp>
+#include <swaflow/pipeline/registry.hpp>
+#include <swaflow/pipeline/service.hpp>
+#include <swaflow/pipeline/steps.hpp>
+#include <swaflow/pipeline/stream.hpp>

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+
+#include <swaflow/pipeline/bind.hpp>
+
+namespace swaflow {
+
+/// A node that graph files can name.
+struct NodeKind {
+  Description description;
+  Signature signature;
+  /// Checks the settings, and reads no data. `where` is the node's place in a file.
+  std::function<Blueprint(const Settings& settings, const std::string& where)> make;
+};
+
+/// The item type that a step declares, or that its operator() takes.
+template <class Step>
+auto input_of() {
+  if constexpr (MakesNode<Step>) {
+    return std::type_identity<typename Step::Input>{};
+  } else {
+    return []<class Result, class Owner, class In, class... More>(Result (Owner::*)(In, More...) const) {
+      return std::type_identity<std::remove_cvref_t<In>>{};
+    }(&Step::operator());
+  }
+}
+
+/// Nodes by name. A plugin adds its own:
+///
+///     extern "C" void swaflow_register(swaflow::Registry& registry) { registry.add<Sharpen>(); }
+class Registry {
+ public:
+  template <Described Step, class In = typename decltype(input_of<Step>())::type>
+  void add() {
+    add({Step::schema().description(), signature_of<Step, In>(),
+         [](const Settings& settings, const std::string& where) {
+           Blueprint blueprint = swaflow::bind<In>(Step::schema().parse(settings, where)).blueprint;
+           blueprint.where = where;
+           return blueprint;
+         }});
+  }
+  void add(NodeKind kind);
+
+  /// Throws a UsageError that begins with `where`, and suggests a name.
+  [[nodiscard]] const NodeKind& find(const std::string& name, const std::string& where = "") const;
+  [[nodiscard]] const std::map<std::string, NodeKind>& kinds() const { return kinds_; }
+
+ private:
+  std::map<std::string, NodeKind> kinds_;
+};
+
+}  // namespace swaflow

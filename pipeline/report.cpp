@@ -1,0 +1,44 @@
+#include <swaflow/pipeline/report.hpp>
+
+#include <algorithm>
+#include <iomanip>
+
+namespace swaflow {
+
+const NodeStatistics& Report::operator[](std::string_view node) const {
+  const auto found = std::ranges::find(nodes, node, &NodeStatistics::name);
+  if (found == nodes.end()) throw UsageError("the graph has no node '", node, "'.");
+  return *found;
+}
+
+double Report::busy_share(const NodeStatistics& node) const { return node.busy_seconds / (seconds * node.concurrency); }
+
+const NodeStatistics& Report::bottleneck() const {
+  return *std::ranges::max_element(nodes, {}, [&](const NodeStatistics& node) { return busy_share(node); });
+}
+
+std::ostream& operator<<(std::ostream& out, const Report& report) {
+  std::size_t width = 4;
+  for (const auto& node : report.nodes) width = std::max(width, node.name.size());
+  std::ostringstream table;
+  table << std::fixed << std::setprecision(1);
+  const auto row = [&](const std::string& name, const auto&... cells) {
+    table << std::left << std::setw(static_cast<int>(width)) << name << std::right;
+    ((table << ' ' << std::setw(8) << cells), ...);
+    table << '\n';
+  };
+  const auto percent = [](double share) { return cat(std::fixed, std::setprecision(1), 100 * share, "%"); };
+  row("node", "items", "dropped", "failed", "items/s", "busy", "no input", "no room");
+  for (const auto& node : report.nodes) {
+    const auto items = node.received > 0 ? node.received : node.emitted;
+    row(node.name, items, node.dropped, node.failed, static_cast<double>(items) / report.seconds,
+        percent(report.busy_share(node)), percent(node.starved_seconds / report.seconds),
+        percent(node.blocked_seconds / report.seconds));
+  }
+  const auto& slowest = report.bottleneck();
+  table << "Bottleneck: " << slowest.name << ", busy for " << percent(report.busy_share(slowest)) << " of "
+        << report.seconds << " s on " << slowest.concurrency << (slowest.concurrency == 1 ? " thread" : " threads");
+  return out << table.str() << ".\n";
+}
+
+}  // namespace swaflow

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <future>
+
+#include <swaflow/pipeline/channel.hpp>
+#include <swaflow/pipeline/graph.hpp>
+
+namespace swaflow {
+
+/// Runs a graph in the background and hands its items to a loop. Leaving the loop early stops the graph.
+/// Failed items are passed over, and counted in the report; a node's exception comes out of the loop.
+///
+///     for (auto& batch : Stream(faces | Batch(64))) step(batch);
+template <class T>
+class Stream {
+ public:
+  explicit Stream(const Flow<T>& flow) : graph_(flow.graph()) {
+    graph_.add({std::make_unique<Tap>(channel_), {1, 1, &typeid(T), &typeid(void)}, "your_loop"}, flow.nodes());
+  }
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  ~Stream() {
+    graph_.stop();
+    if (run_.valid()) run_.wait();
+  }
+
+  class Iterator {
+   public:
+    using value_type = T;
+    using difference_type = std::ptrdiff_t;
+
+    explicit Iterator(Stream& stream) : stream_(&stream) {}
+    T& operator*() const { return stream_->current_->value.template as<T>(); }
+    Iterator& operator++() {
+      stream_->advance();
+      return *this;
+    }
+    void operator++(int) { ++*this; }
+    bool operator==(std::default_sentinel_t /*end*/) const { return !stream_->current_; }
+
+   private:
+    Stream* stream_;
+  };
+
+  /// A second loop goes on after the last item that the first one saw.
+  Iterator begin() {
+    if (!run_.valid()) run_ = std::async(std::launch::async, [this] { return run(); });
+    advance();
+    return Iterator(*this);
+  }
+  [[nodiscard]] std::default_sentinel_t end() const { return {}; }
+
+  /// The epoch of the item at hand.
+  [[nodiscard]] int epoch() const { return current_->origin.epoch; }
+
+  /// Stops the graph, if it is still running.
+  Report report() {
+    graph_.stop();
+    return run_.valid() ? run_.get() : graph_.run();
+  }
+
+ private:
+  class Tap : public Node {
+   public:
+    explicit Tap(Channel<Item>& channel) : channel_(channel) {}
+    [[nodiscard]] Execution execution() const override { return {.own_threads = 1}; }
+    void accept(Item& item, Output& /*out*/) override { channel_.push(std::move(item), context().stop_token()); }
+
+   private:
+    Channel<Item>& channel_;
+  };
+
+  Report run() try {
+    Report report = graph_.run();
+    channel_.close();
+    return report;
+  } catch (...) {
+    channel_.close();
+    throw;
+  }
+
+  void advance() {
+    current_ = channel_.pop();
+    if (!current_) run_.get();
+  }
+
+  Graph& graph_;
+  Channel<Item> channel_{2};
+  std::optional<Item> current_;
+  std::shared_future<Report> run_;
+};
+
+}  // namespace swaflow

@@ -1,0 +1,7 @@
+swaflow_test(pipeline SOURCES scheduling_test.cpp steps_test.cpp outside_test.cpp LINK swaflow::pipeline)
+
+if(SWAFLOW_SANITIZE STREQUAL thread)
+  # A clean run proves nothing unless this same set-up reports a real race.
+  add_test(NAME planted_race COMMAND pipeline_test --gtest_also_run_disabled_tests --gtest_filter=*PlantedRace)
+  set_tests_properties(planted_race PROPERTIES PASS_REGULAR_EXPRESSION "ThreadSanitizer: data race")
+endif()
