@@ -4,19 +4,20 @@ endif()
 
 find_package(nlohmann_json REQUIRED)
 find_package(CURL REQUIRED)
+find_package(LibArchive REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
-swaflow_library(model SOURCES hub.cpp model_file.cpp safetensors.cpp
+swaflow_library(model SOURCES hub.cpp model_file.cpp pth.cpp safetensors.cpp unpickle.cpp
                 PUBLIC swaflow::core
-                PRIVATE nlohmann_json::nlohmann_json CURL::libcurl OpenSSL::Crypto PkgConfig::xxhash)
+                PRIVATE nlohmann_json::nlohmann_json CURL::libcurl LibArchive::LibArchive OpenSSL::Crypto PkgConfig::xxhash)
 
 foreach(folder mixture faces)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()
 endforeach()
-if(SWAFLOW_COMPONENT STREQUAL all AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/swanet/CMakeLists.txt)
+if(SWAFLOW_COMPONENT STREQUAL all)
   add_subdirectory(swanet)
 endif()

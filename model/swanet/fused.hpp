@@ -1,0 +1,36 @@
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+/// Our own CPU operators, with their gradients. Each gives what a few of LibTorch's do, in fewer passes over memory.
+namespace swaflow::fused {
+
+/// Whether they take this: an N x C x H x W tensor of float32 or bf16 on the CPU. They are fastest on channels-last.
+bool serves(const at::Tensor& map);
+
+struct Normalization {
+  at::Tensor running_mean, running_var;
+  double momentum, epsilon;
+  bool relu;
+};
+
+/// Training BatchNorm, then the residual if it is defined, then the activation.
+at::Tensor batch_norm(const at::Tensor& x, const at::Tensor& weight, const at::Tensor& bias, const at::Tensor& residual,
+                      const Normalization& how);
+
+/// 3 x 3, with stride 2 and padding 1.
+at::Tensor max_pool(const at::Tensor& x);
+
+/// Of a tensor of any shape. The mask follows from one draw from LibTorch's generator.
+at::Tensor dropout(const at::Tensor& x, double share);
+
+/// `across` x `across` windows, each convolved on its own with a `kernel` x `kernel` kernel and zero padding.
+struct Taps {
+  std::int64_t scale, stride, across, kernel;
+};
+
+/// From N x (taps C) x H x W, each tap's product at each place of the map, to (N windows) x C x scale x scale: for
+/// each place of each window, the sum of the taps that fall inside that window.
+at::Tensor sum_taps(const at::Tensor& products, const Taps& taps);
+
+}  // namespace swaflow::fused

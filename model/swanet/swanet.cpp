@@ -1,0 +1,181 @@
+#include <swaflow/model/swanet/swanet.hpp>
+
+#include <algorithm>
+
+namespace swaflow {
+namespace {
+
+constexpr std::int64_t local_channels = 256;
+constexpr std::int64_t global_channels = 512;
+constexpr std::int64_t embedding_length = 64;
+constexpr std::int64_t fused_length = 512;
+/// The batch size at which the paper chose beta.
+constexpr double paper_batch = 64;
+
+std::shared_ptr<Affine> add_affine(torch::nn::Module& parent, const std::string& name, at::IntArrayRef shape) {
+  return parent.register_module(name, std::make_shared<Affine>(shape));
+}
+
+}  // namespace
+
+/// Equations 4 and 5.
+class SwaNet::Enhancement : public torch::nn::Module {
+ public:
+  explicit Enhancement(std::int64_t channels) {
+    const auto add = [&](const std::string& name, std::int64_t inputs, std::int64_t kernel, Activation activation) {
+      return &ConvBn::add(add_group(*this, name), "conv", "bn", {inputs, channels, kernel}, activation);
+    };
+    for (const int kernel : {1, 3, 5}) branches_.push_back(add(cat("branch", kernel), local_channels, kernel, Activation::relu));
+    merge_ = add("merge", 3 * channels, 1, Activation::none);
+    shortcut_ = add("shortcut", local_channels, 1, Activation::none);
+    Module& cbam = add_group(*this, "cbam");
+    narrow_ = add_affine(cbam, "fc1", {channels / 16, channels});
+    widen_ = add_affine(cbam, "fc2", {channels, channels / 16});
+    spatial_ = add_affine(cbam, "spatial", {1, 2, 7, 7});
+  }
+
+  Tensor forward(const Tensor& map, const Windows& windows) {
+    std::vector<Tensor> scales;
+    for (ConvBn* branch : branches_) scales.push_back(branch->forward_windows(map, windows));
+    return shortcut_->forward_windows(map, windows) + cbam(merge_->forward(at::cat(scales, 1)));
+  }
+
+ private:
+  Tensor cbam(Tensor x) {
+    const auto excite = [&](const Tensor& pooled) { return widen_->linear(narrow_->linear(pooled).relu()); };
+    const Tensor by_channel = (excite(x.mean({2, 3})) + excite(x.amax({2, 3}))).sigmoid();
+    x = x * by_channel.to(x.scalar_type()).view({x.size(0), -1, 1, 1});
+    const Tensor pooled = at::cat({x.mean(1, true), x.amax(1, true)}, 1);
+    return x * at::conv2d(pooled, spatial_->weight, spatial_->bias, 1, 3).sigmoid();
+  }
+
+  std::vector<ConvBn*> branches_;
+  ConvBn *merge_, *shortcut_;
+  std::shared_ptr<Affine> narrow_, widen_, spatial_;
+};
+
+/// From a map to a vector: dropout, a linear layer and BatchNorm.
+class SwaNet::Head : public torch::nn::Module {
+ public:
+  Head(std::int64_t channels, std::int64_t side, std::int64_t length)
+      : embed_(register_module("embed", std::make_shared<MapLinear>(channels, side, length))),
+        bn_(register_module("bn", std::make_shared<BatchNorm>(length))) {}
+
+  /// Each map counts `weights` times, which costs least after the product.
+  Tensor forward(const Tensor& maps, double dropout, const Tensor& weights = {}) {
+    const Tensor product = embed_->product(maps, dropout);
+    return bn_->forward((weights.defined() ? product * weights.reshape({-1, 1}) : product) + embed_->bias);
+  }
+
+ private:
+  std::shared_ptr<MapLinear> embed_;
+  std::shared_ptr<BatchNorm> bn_;
+};
+
+bool SwaNet::Options::has(std::string_view module) const { return std::ranges::count(modules, module) > 0; }
+
+void SwaNet::Options::fit(const ModelInfo& info) {
+  const int size = info.input.size;
+  if (size < 64 || size % 32 != 0) {
+    throw UsageError("'input.size' cannot be ", size, ". Expected: a multiple of 32, from 64.");
+  }
+  std::erase(modules, "none");
+  if (!has("swc") && !modules.empty()) throw UsageError("lfe and afs work on windows. Add swc to 'modules'.");
+  // The defaults keep the paper's 4 x 4 grid at any size.
+  const int side = size / 16;
+  const int stride = std::max(1, side / 7);
+  window_stride = window_stride.value_or(stride);
+  window_scale = window_scale.value_or(side + 1 - 4 * stride);
+  if (*window_scale > side) {
+    throw UsageError("'window.scale' cannot be ", *window_scale, ": at input.size ", size, " the map is ", side, " wide.");
+  }
+}
+
+Schema<SwaNet::Options> SwaNet::schema(std::string name, std::string help) {
+  return Schema<Options>(std::move(name), std::move(help))
+      .param("modules", &Options::modules, "Sliding windows, their enhancement, and their selection.",
+             {.choices = {"swc", "lfe", "afs", "none"}})
+      .param("window.scale", &Options::window_scale, "A window's side on layer3's map. By default 7 at 224 pixels.", {.min = 1})
+      .param("window.stride", &Options::window_stride, "The step between windows. By default 2 at 224 pixels.", {.min = 1})
+      .param("channels", &Options::channels, "Channels of an enhanced window.", {.min = 16, .max = 2048})
+      .param("fusion", &Options::fusion, "Whether the branches' logits or their features are mixed.",
+             {.choices = {"decision", "feature"}})
+      .param("selection", &Options::selection, "Equation 7, or the same with each image's scores standardized.",
+             {.choices = {"paper", "standardized"}})
+      .param("alpha", &Options::alpha, "The global branch's share.", {.min = 0, .max = 1})
+      .param("beta", &Options::beta, "The weight of the enhancement loss.", {.min = 0})
+      .param("dropout", &Options::dropout, "Dropout before each head.", {.min = 0, .max = 0.95});
+}
+
+SwaNet::SwaNet(const ModelInfo& info, const Options& options)
+    : options_(options), backbone_(register_module("backbone", std::make_shared<ResNet18>())) {
+  const std::int64_t classes = std::ssize(info.classes);
+  const std::int64_t side = info.input.size / 16;
+  if (!options.has("swc")) {
+    baseline_ = add_group(*this, "global_head")
+                    .register_module("classify", std::make_shared<MapLinear>(global_channels, side / 2, classes));
+    return;
+  }
+  windows_ = {*options.window_scale, *options.window_stride, (side - *options.window_scale) / *options.window_stride + 1};
+  if (options.has("lfe")) {
+    enhancement_ = register_module("lfe", std::make_shared<Enhancement>(options.channels));
+    centers_ = register_parameter("centers", at::zeros({classes, options.channels}));
+  }
+  const bool decision = options.fusion == "decision";
+  const std::int64_t length = decision ? embedding_length : fused_length;
+  global_head_ = register_module("global_head", std::make_shared<Head>(global_channels, side / 2, length));
+  local_head_ = register_module(
+      "local_head", std::make_shared<Head>(enhancement_ ? options.channels : local_channels, windows_.scale, embedding_length));
+  classify_ = add_affine(decision ? static_cast<Module&>(*global_head_) : *this, "classify", {classes, length});
+  local_output_ = add_affine(*local_head_, decision ? "classify" : "project",
+                             {decision ? classes : fused_length, windows_.count() * embedding_length});
+}
+
+Tensor SwaNet::select(const Tensor& windows) {
+  const Tensor scores = windows.mean({2, 3, 4}).to(at::kFloat) + windows.amax({2, 3, 4});
+  return (options_.selection == "paper" ? scores : at::layer_norm(scores, {scores.size(1)})).sigmoid();
+}
+
+Tensor SwaNet::local_features(const Tensor& map, Output& output) {
+  const Tensor crops = enhancement_ ? enhancement_->forward(map, windows_) : windows_.crop(map);
+  const Tensor by_image = crops.unflatten(0, {map.size(0), windows_.count()});
+  if (enhancement_) output.parts["pooled"] = by_image.mean({3, 4});
+  Tensor weights;
+  if (options_.has("afs")) weights = output.parts["window_weights"] = select(by_image);
+  return local_head_->forward(crops, options_.dropout, weights).view({map.size(0), -1});
+}
+
+Output SwaNet::forward(const Tensor& images) {
+  Output output;
+  const Tensor middle = backbone_->first_layers(images);
+  const Tensor last = output.parts["global_map"] = backbone_->last_layer(middle);
+  if (baseline_) {
+    output.logits = baseline_->product(last, 0) + baseline_->bias;
+    output.embedding = last.mean({2, 3});
+    return output;
+  }
+  // An alias, so that its gradient is the local branch's alone.
+  const Tensor map = output.parts["local_map"] = middle.alias();
+  const Tensor local = local_output_->linear(local_features(map, output));
+  output.embedding = global_head_->forward(last, options_.dropout);
+  if (options_.fusion == "feature") {
+    output.embedding = local.lerp(output.embedding, options_.alpha);
+    output.logits = classify_->linear(output.embedding);
+  } else {
+    output.parts["local"] = local;
+    output.parts["global"] = classify_->linear(output.embedding);
+    output.logits = local.lerp(output.parts["global"], options_.alpha);
+  }
+  return output;
+}
+
+Tensor SwaNet::loss(const Output& output, const Tensor& targets) {
+  const auto branch = [&](const char* name) { return cross_entropy(output.parts.at(name), targets); };
+  Tensor total = output.parts.contains("local") ? branch("local").lerp(branch("global"), options_.alpha)
+                                                : Network::loss(output, targets);
+  if (!enhancement_) return total;
+  const Tensor offsets = output.parts.at("pooled") - targets.mm(centers_).unsqueeze(1);
+  return total + options_.beta * paper_batch * offsets.square().sum(2).mean();
+}
+
+}  // namespace swaflow

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <swaflow/model/swanet/layers.hpp>
+#include <swaflow/model/swanet/network.hpp>
+
+namespace swaflow {
+
+/// SWA-Net, with each variant in its paper as an option. To weigh the windows in another way:
+///
+///     struct Softly : SwaNet {
+///       using SwaNet::SwaNet;
+///       static auto schema() { return SwaNet::schema("softly", "SWA-Net with a softmax over the windows."); }
+///       Tensor select(const Tensor& windows) override { return windows.mean({2, 3, 4}).softmax(1); }
+///     };
+///     register_network<Softly>();
+class SwaNet : public Network {
+ public:
+  struct Options {
+    std::vector<std::string> modules{"swc", "lfe", "afs"};
+    std::optional<int> window_scale{}, window_stride{};
+    int channels = 128;
+    std::string fusion = "decision";
+    std::string selection = "paper";
+    double alpha = 0.5;
+    double beta = 1e-4;
+    double dropout = 0.4;
+
+    [[nodiscard]] bool has(std::string_view module) const;
+    void fit(const ModelInfo& info);
+  };
+
+  static Schema<Options> schema(std::string name = "swanet",
+                                std::string help = "ResNet-18 with a branch that looks through sliding windows.");
+  SwaNet(const ModelInfo& info, const Options& options);
+
+  /// Its parts, where the variant has them: the maps "global_map" and "local_map" that the branches read, their
+  /// logits "global" and "local", "window_weights", and "pooled", each enhanced window's mean.
+  Output forward(const Tensor& images) override;
+  Tensor loss(const Output& output, const Tensor& targets) override;
+  [[nodiscard]] bool replayable() const override { return typeid(*this) == typeid(SwaNet); }
+  [[nodiscard]] const Windows& windows() const { return windows_; }
+
+ protected:
+  /// The selection block: from N x n x channels x scale x scale windows, the N x n weights to multiply them by.
+  virtual Tensor select(const Tensor& windows);
+
+ private:
+  class Enhancement;
+  class Head;
+
+  Tensor local_features(const Tensor& map, Output& output);
+
+  Options options_;
+  Windows windows_;
+  std::shared_ptr<ResNet18> backbone_;
+  std::shared_ptr<Enhancement> enhancement_;
+  std::shared_ptr<Head> global_head_, local_head_;
+  std::shared_ptr<MapLinear> baseline_;
+  /// With decision fusion these give each branch's logits; with feature fusion, the fused logits and the local vector.
+  std::shared_ptr<Affine> classify_, local_output_;
+  Tensor centers_;
+};
+
+}  // namespace swaflow
