@@ -1,0 +1,26 @@
+#pragma once
+
+#include <swaflow/core/random.hpp>
+#include <swaflow/model/mixture/columns.hpp>
+#include <swaflow/model/mixture/mixture.hpp>
+
+// What sweeps cannot do: tell identical components apart, drop or merge them, and find irrelevant features.
+namespace swaflow::ep {
+
+/// Hard responsibilities from k-means++ on standardised log-odds. A cluster may be empty.
+ByComponent k_means(const Columns& columns, std::size_t clusters, Random& random, const std::stop_token& stop);
+
+struct Seed {
+  Posterior prior, posterior;
+};
+
+/// Builds a posterior anew from responsibilities, without the components that hold under ten samples.
+/// With `judge` it merges components while that raises the evidence, and starts saliencies from it, not from a half.
+Seed reseed(const Columns& columns, ByComponent responsibilities, const std::vector<Gaussian>& priors,
+            const MixtureOptions& options, bool judge);
+
+/// `fit_mixture` on some of the rows, with given priors for the features.
+Mixture fit_rows(const Table& table, std::vector<std::size_t> rows, const std::vector<Gaussian>& priors,
+                 const MixtureOptions& options);
+
+}  // namespace swaflow::ep
