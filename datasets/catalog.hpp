@@ -36,6 +36,7 @@ struct Catalog {
     /// "train", "valid" or "test".
     std::string split = "train";
     /// With no hash yet. A corrected label file gives several entries for one photo, side by side, each with a box.
+    /// A file already known to be bad has its status and error.
     Record record{};
     /// The image file, or the archive that holds it. Empty if `pixels` is not.
     fs::path file{};

@@ -24,7 +24,7 @@ namespace swaflow {
 ///     }
 class CsvReader {
  public:
-  /// Without a `delimiter`, it is the one that splits the first rows most evenly.
+  /// Without a `delimiter`, it is the one that splits the first rows most evenly. '\n' reads whole lines.
   explicit CsvReader(fs::path path, char delimiter = 0);
 
   /// Passes over title lines to the row that names all the `required` columns; with none required, to the first row

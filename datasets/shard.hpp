@@ -41,7 +41,7 @@ struct ShardLimits {
 class ShardWriter {
  public:
   /// An Error if the shards there were made with other `info` (it says what differs), or if another writer is at work.
-  ShardWriter(fs::path folder, ShardInfo info, ShardLimits limits = {});
+  ShardWriter(const fs::path& folder, ShardInfo info, ShardLimits limits = {});
   ShardWriter(ShardWriter&&) noexcept;
   ShardWriter& operator=(ShardWriter&&) noexcept;
   ~ShardWriter();

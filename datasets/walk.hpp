@@ -48,6 +48,8 @@ class Walker {
     /// Of a failure, as in BadItem.
     std::string status{};
     std::string error{};
+    /// Whether a folder's listing showed it, so that the folder's absence later means a lost drive.
+    bool from_folder = false;
   };
 
   /// An input that does not exist is an Error at once; a path in the list that does not is an `unreadable` file.

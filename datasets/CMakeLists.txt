@@ -1,0 +1,34 @@
+if(SWAFLOW_COMPONENT STREQUAL pipeline)
+  return()
+endif()
+
+option(SWAFLOW_HEIF "Read HEIC and AVIF images through libheif" ON)
+
+find_package(OpenCV 4.8 REQUIRED COMPONENTS core imgproc imgcodecs)
+find_package(JPEG REQUIRED)
+find_package(TIFF 4.5 REQUIRED)
+find_package(HighFive REQUIRED)
+find_package(LibArchive REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc)
+# FindPNG insists on zlib's headers, which libpng's do not need.
+find_library(PNG_LIBRARY NAMES png16 png REQUIRED)
+find_path(PNG_PNG_INCLUDE_DIR png.h REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+
+swaflow_library(datasets
+  SOURCES archive.cpp catalog.cpp classes.cpp csv.cpp decode.cpp file_type.cpp npy.cpp path_text.cpp read_entry.cpp record.cpp
+          shard_file.cpp shard_set.cpp shard_writer.cpp storage.cpp subsets.cpp walk.cpp words.cpp
+          codecs/heif.cpp codecs/jpeg.cpp codecs/opencv.cpp codecs/png.cpp codecs/tiff.cpp
+          layouts/affectnet.cpp layouts/class_folders.cpp layouts/fer2013.cpp layouts/ferplus.cpp
+          layouts/manifest.cpp layouts/rafdb.cpp
+  PUBLIC swaflow::core opencv_core
+  PRIVATE opencv_imgproc opencv_imgcodecs JPEG::JPEG ${PNG_LIBRARY} TIFF::TIFF HighFive::HighFive LibArchive::LibArchive
+          ICU::uc PkgConfig::XXHASH)
+target_include_directories(swaflow_datasets SYSTEM PRIVATE ${PNG_PNG_INCLUDE_DIR})
+
+if(SWAFLOW_HEIF)
+  pkg_check_modules(HEIF REQUIRED IMPORTED_TARGET libheif>=1.17)
+  target_link_libraries(swaflow_datasets PRIVATE PkgConfig::HEIF)
+  set_source_files_properties(codecs/heif.cpp PROPERTIES COMPILE_DEFINITIONS SWAFLOW_HEIF)
+endif()

@@ -1,0 +1,132 @@
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <memory>
+
+#include <jpeglib.h>
+
+#include <jerror.h>
+
+#include <swaflow/datasets/codecs/codecs.hpp>
+
+namespace swaflow::detail {
+namespace {
+
+/// libjpeg with its complaints turned into exceptions.
+class JpegReader : public jpeg_decompress_struct {
+ public:
+  JpegReader() : jpeg_decompress_struct{} {
+    err = jpeg_std_error(&errors_);
+    errors_.error_exit = fail;
+    errors_.emit_message = warn;
+    client_data = this;
+    jpeg_create_decompress(this);
+    monitor_.progress_monitor = limit_scans;
+    progress = &monitor_;
+  }
+  JpegReader(const JpegReader&) = delete;
+  JpegReader& operator=(const JpegReader&) = delete;
+  ~JpegReader() { jpeg_destroy_decompress(this); }
+
+  /// A file that ends between two scans, or inside an arithmetic one, draws no other warning than one that only lacks
+  /// its end marker.
+  void check_scans() const {
+    if (!ran_out_) return;
+    bool complete = arith_code == FALSE;
+    for (int c = 0; c < num_components; ++c) {
+      complete &=
+          progressive_mode ? std::ranges::count(coef_bits[c], 0) == DCTSIZE2 : comp_info[c].quant_table != nullptr;
+    }
+    if (!complete) throw cut_short();
+  }
+
+ private:
+  static JpegReader& of(j_common_ptr common) { return *static_cast<JpegReader*>(common->client_data); }
+  static BadItem cut_short() { return BadItem("truncated", "The JPEG data ends before the picture does."); }
+
+  static void fail(j_common_ptr common) {
+    if (of(common).ran_out_) throw cut_short();
+    std::array<char, JMSG_LENGTH_MAX> text{};
+    common->err->format_message(common, text.data());
+    throw BadItem(common->err->msg_code == JERR_IMAGE_TOO_BIG ? "too_large" : "unreadable", "JPEG: ", text.data(), ".");
+  }
+
+  static void warn(j_common_ptr common, int /*level*/) {
+    if (common->err->msg_code == JWRN_JPEG_EOF) of(common).ran_out_ = true;
+    if (common->err->msg_code == JWRN_HIT_MARKER) throw cut_short();
+  }
+
+  /// Each scan costs a pass over the image, however few bytes it has.
+  static void limit_scans(j_common_ptr common) {
+    if (of(common).input_scan_number > 500) throw BadItem("unreadable", "The JPEG has over 500 scans.");
+  }
+
+  jpeg_error_mgr errors_{};
+  jpeg_progress_mgr monitor_{};
+  bool ran_out_ = false;
+};
+
+Orientation orientation_of(const JpegReader& jpeg) {
+  for (const auto* marker = jpeg.marker_list; marker != nullptr; marker = marker->next) {
+    const std::string_view data(reinterpret_cast<const char*>(marker->data), marker->data_length);
+    if (data.starts_with("Exif")) return Orientation::of_exif(data);
+  }
+  return {};
+}
+
+/// The inks are stored inverted, as Adobe does.
+cv::Mat rgb_of_cmyk(const cv::Mat& cmyk) {
+  cv::Mat rgb(cmyk.size(), CV_8UC3);
+  for (std::size_t i = 0; i < cmyk.total(); ++i) {
+    const auto* inks = cmyk.data + 4 * i;
+    for (int c = 0; c < 3; ++c) rgb.data[3 * i + c] = (inks[c] * inks[3] + 127) / 255;
+  }
+  return rgb;
+}
+
+}  // namespace
+
+void decode_jpeg(Decoding& job) {
+  JpegReader jpeg;
+  jpeg_mem_src(&jpeg, reinterpret_cast<const unsigned char*>(job.bytes.data()), job.bytes.size());
+  jpeg_save_markers(&jpeg, JPEG_APP0 + 1, 0xffff);
+  jpeg_read_header(&jpeg, TRUE);
+  if (jpeg.data_precision != 8) throw BadItem("unsupported", jpeg.data_precision, "-bit JPEG is not supported.");
+  if (jpeg.out_color_space == JCS_UNKNOWN) throw BadItem("unsupported", "The JPEG's colour space is not supported.");
+  job.orientation = orientation_of(jpeg);
+  const bool wanted = job.admit(jpeg.image_width, jpeg.image_height, 0);
+
+  const cv::Rect asked = job.orientation.as_stored(job.options.region, job.size) & job.covers;
+  const cv::Rect part = asked.empty() ? job.covers : asked;
+  const int longest = std::max(part.width, part.height);
+  jpeg.scale_num = jpeg.scale_denom = 1;
+  while (job.options.at_least > 0 && jpeg.scale_denom < 8 &&
+         longest / int(2 * jpeg.scale_denom) >= job.options.at_least) {
+    jpeg.scale_denom *= 2;
+  }
+  jpeg_calc_output_dimensions(&jpeg);
+  // A lossless JPEG cannot be scaled.
+  const int step =
+      jpeg.output_width == jpeg.image_width && jpeg.output_height == jpeg.image_height ? 1 : int(jpeg.scale_denom);
+  const std::uint64_t coefficients = jpeg_has_multiple_scans(&jpeg) ? job.size.area() : 0;
+  job.memory = 2 * jpeg.num_components * (part.area() / (step * step) + coefficients);
+  if (!wanted) return;
+
+  jpeg_start_decompress(&jpeg);
+  jpeg.check_scans();
+  const int top = part.y / step;
+  JDIMENSION left = part.x / step;
+  JDIMENSION width = (part.br().x + step - 1) / step - left;
+  if (width < jpeg.output_width) jpeg_crop_scanline(&jpeg, &left, &width);
+  if (top > 0) jpeg_skip_scanlines(&jpeg, top);
+  job.pixels.create((part.br().y + step - 1) / step - top, int(width), CV_8UC(jpeg.output_components));
+  for (int y = 0; y < job.pixels.rows; ++y) {
+    auto* row = job.pixels.ptr(y);
+    jpeg_read_scanlines(&jpeg, &row, 1);
+  }
+  jpeg.check_scans();
+  job.covers = {cv::Point(int(left), top) * step, job.pixels.size() * step};
+  if (jpeg.out_color_space == JCS_CMYK) job.pixels = rgb_of_cmyk(job.pixels);
+}
+
+}  // namespace swaflow::detail

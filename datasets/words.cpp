@@ -1,0 +1,57 @@
+#include <swaflow/datasets/words.hpp>
+
+#include <unicode/ustring.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace swaflow::detail {
+
+std::string_view trimmed(std::string_view text) {
+  for (std::size_t before = 0; before != text.size();) {
+    before = text.size();
+    for (const std::string_view space : {" ", "\t", "\r", "\n", "\u00a0"}) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
+}
+
+std::string lowered(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return lower;
+}
+
+std::vector<std::string_view> pieces(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> found;
+  for (std::size_t start = 0; start < text.size();) {
+    const auto end = std::min(text.find_first_of(separators, start), text.size());
+    if (end > start) found.push_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return found;
+}
+
+bool among(std::string_view word, std::string_view words) {
+  const auto all = pieces(words, " ");
+  return std::ranges::find(all, word) != all.end();
+}
+
+std::optional<int> whole_number(std::string_view text) {
+  int value = 0;
+  const auto [end, failure] = std::from_chars(text.begin(), text.end(), value);
+  if (failure != std::errc{} || end != text.end() || text.front() == '-') return {};
+  return value;
+}
+
+bool is_utf8(std::string_view text) {
+  UErrorCode status = U_ZERO_ERROR;
+  u_strFromUTF8(nullptr, 0, nullptr, text.data(), static_cast<int>(text.size()), &status);
+  return status != U_INVALID_CHAR_FOUND;
+}
+
+}  // namespace swaflow::detail

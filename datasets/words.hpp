@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Small text helpers for this layer's readers.
+namespace swaflow::detail {
+
+/// Without spaces, tabs, line ends or no-break spaces at either end.
+std::string_view trimmed(std::string_view text);
+/// ASCII letters only.
+std::string lowered(std::string_view text);
+/// The pieces between any of the separators, leaving out empty ones.
+std::vector<std::string_view> pieces(std::string_view text, std::string_view separators);
+/// Whether `word` is one of the space-separated `words`.
+bool among(std::string_view word, std::string_view words);
+/// If the text is digits and nothing else.
+std::optional<int> whole_number(std::string_view text);
+bool is_utf8(std::string_view text);
+
+}  // namespace swaflow::detail
