@@ -136,7 +136,8 @@ MixtureClassifierFit fit_mixture_classifier(const std::vector<std::string>& clas
   check(valid, classes.size(), "validation");
   check(options.input, train.table.columns());
   if (valid.table.columns() != train.table.columns()) {
-    throw Error("training rows have ", train.table.columns(), " values, and validation rows ", valid.table.columns(), ".");
+    throw Error("training rows have ", train.table.columns(), " values, and validation rows ", valid.table.columns(),
+                ".");
   }
   if (options.truncations.empty()) throw UsageError("give at least one truncation.");
   MixtureOptions each = options.mixture;

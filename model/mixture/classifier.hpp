@@ -72,7 +72,8 @@ struct MixtureClassifierOptions {
   MixtureInput input{};
   /// Each is tried in place of `mixture.truncation`.
   std::vector<int> truncations{1, 4};
-  MixtureOptions mixture{.final_sweeps = 10};
+  /// Further sweeps spend the two densities of an LBP feature on its empty bins: they fit better and classify worse.
+  MixtureOptions mixture{.final_sweeps = 2};
 };
 
 /// How one truncation did on the validation rows.
@@ -91,7 +92,8 @@ struct MixtureClassifierFit {
   std::vector<MixtureTrial> trials;
 };
 
-/// Fits a mixture to each class for each truncation, calibrates on `valid`, and keeps the one with the least loss there.
+/// Fits a mixture to each class for each truncation, calibrates on `valid`, and keeps the one with the least loss
+/// there.
 MixtureClassifierFit fit_mixture_classifier(const std::vector<std::string>& classes, const LabelledTable& train,
                                             const LabelledTable& valid, const MixtureClassifierOptions& options = {});
 

@@ -76,8 +76,10 @@ MixtureClassifier read_classifier(const Model& model) {
   if (!settings.contains("mixture.scale")) return {read_mixture(model, 0), input};
   std::vector<Mixture> mixtures;
   while (mixtures.size() < model.info.classes.size()) mixtures.push_back(read_mixture(model, mixtures.size()));
-  return {model.info.classes, std::move(mixtures),
-          {setting<double>(settings, "mixture.scale"), unpack<double>(model.tensors, "biases")}, input};
+  return {model.info.classes,
+          std::move(mixtures),
+          {setting<double>(settings, "mixture.scale"), unpack<double>(model.tensors, "biases")},
+          input};
 }
 
 }  // namespace

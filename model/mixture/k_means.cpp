@@ -12,10 +12,11 @@ namespace {
 Values precisions(const Columns& columns) {
   Values result(columns.features());
   columns.each_feature(columns.all(), [&](std::size_t l, const Logs& logs) {
-    const auto [sum, squares] = sum_lanes(columns.samples(), [x = logs.x.data(), rest = logs.rest.data()](std::size_t i) {
-      const double offset = (x[i] - rest[i]) - (x[0] - rest[0]);
-      return std::array{offset, offset * offset};
-    });
+    const auto [sum, squares] =
+        sum_lanes(columns.samples(), [x = logs.x.data(), rest = logs.rest.data()](std::size_t i) {
+          const double offset = (x[i] - rest[i]) - (x[0] - rest[0]);
+          return std::array{offset, offset * offset};
+        });
     const auto count = double(columns.samples());
     const double variance = (squares - sum * sum / count) / count;
     result[l] = variance > 1e-12 ? 1 / variance : 0;

@@ -18,7 +18,7 @@ struct Lbp {
   static constexpr std::size_t bins = 59;
 
   /// The image is cut into grid x grid cells.
-  int grid = 3;
+  int grid = 6;
   /// For each radius, a pixel is compared with the corners and mid-sides of the square that far around it.
   std::vector<int> radii{1};
 

@@ -100,10 +100,16 @@ Mixture ep::fit_rows(const Table& table, std::vector<std::size_t> rows, const st
     state = restart(before > 1 ? state.responsibilities() : k_means(columns, 1, random, options.stop), true);
     if (state.posterior().components == 1 || (round >= 3 && state.posterior().components == before)) break;
   }
-  for (int i = 0, calm = 0; i < options.final_sweeps && calm < 2; ++i) {
-    calm = sweep() < 1e-4 * double(columns.features()) && i > 0 ? calm + 1 : 0;
+  while (true) {
+    for (int i = 0, calm = 0; i < options.final_sweeps && calm < 2; ++i) {
+      calm = sweep() < 1e-4 * double(columns.features()) && i > 0 ? calm + 1 : 0;
+    }
+    // A component may have dwindled since the last round.
+    if (pruned(state.responsibilities(), rows.size()).size() == state.posterior().components) {
+      return Mixture(state.posterior());
+    }
+    state = restart(state.responsibilities(), true);
   }
-  return Mixture(state.posterior());
 }
 
 Mixture fit_mixture(const Table& table, const MixtureOptions& options) {

@@ -30,7 +30,7 @@ class Quadrature {
       const double p = weight(k) * bounded_exp(x_power_[k] * log_x + rest_power_[k] * log_rest - log_beta_[k]);
       const double u = across[k];
       const double v = along[k];
-      sum = {sum.density + p,   sum.m1 + p * u,        sum.m2 + p * v,
+      sum = {sum.density + p,       sum.m1 + p * u,        sum.m2 + p * v,
              sum.m11 + p * (u * u), sum.m12 + p * (u * v), sum.m22 + p * (v * v)};
     }
     const double k = 1 / sum.density;

@@ -28,8 +28,8 @@ inline double bounded_exp(double x) {
   x = between(x, -100, 100);
   const double shifted = x * std::numbers::log2e + rounder;
   const double rest = x - (shifted - rounder) * std::numbers::ln2;
-  const double series = polynomial(rest, 1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320,
-                                   1. / 362880);
+  const double series =
+      polynomial(rest, 1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320, 1. / 362880);
   return std::bit_cast<double>(std::bit_cast<std::uint64_t>(series) + (std::bit_cast<std::uint64_t>(shifted) << 52));
 }
 

@@ -43,18 +43,6 @@ std::vector<Item> added(std::vector<Item> left, const std::vector<Item>& right) 
   return left;
 }
 
-ByComponent pruned(ByComponent r, std::size_t samples) {
-  const auto count = [&](const Values& row) { return std::accumulate(row.begin(), row.begin() + samples, 0.0); };
-  const double bar = std::min(least_samples, count(*std::ranges::max_element(r, {}, count)));
-  std::erase_if(r, [&](const Values& row) { return count(row) < bar; });
-  for (std::size_t i = 0; i < samples; ++i) {
-    double total = 0;
-    for (Values& row : r) total += row[i] += 1e-12;
-    for (Values& row : r) row[i] /= total;
-  }
-  return r;
-}
-
 class Structure {
  public:
   Structure(const Columns& columns, ByComponent r, const std::vector<Gaussian>& priors, const MixtureOptions& options)
@@ -148,7 +136,8 @@ class Structure {
   /// A component's part of the log evidence. With selection, each feature has even odds of being its own.
   [[nodiscard]] double score(const Component& component) const {
     double total = log_gamma(component.count()) + std::log(options_->concentration);
-    for (std::size_t i = 0; i < samples_; ++i) total -= component.responsibilities[i] * ln(component.responsibilities[i]);
+    for (std::size_t i = 0; i < samples_; ++i)
+      total -= component.responsibilities[i] * ln(component.responsibilities[i]);
     for (std::size_t l = 0; l < backgrounds_.size(); ++l) {
       const double gain = component.gain(l, backgrounds_[l]);
       const bool selects = options_->selection != Selection::none;
@@ -188,10 +177,25 @@ class Structure {
 
 }  // namespace
 
+ByComponent pruned(ByComponent r, std::size_t samples) {
+  const auto count = [&](const Values& row) { return std::accumulate(row.begin(), row.begin() + samples, 0.0); };
+  const double bar = std::min(least_samples, count(*std::ranges::max_element(r, {}, count)));
+  std::erase_if(r, [&](const Values& row) { return count(row) < bar; });
+  for (std::size_t i = 0; i < samples; ++i) {
+    double total = 0;
+    for (Values& row : r) total += row[i] += 1e-12;
+    for (Values& row : r) row[i] /= total;
+  }
+  return r;
+}
+
 Seed reseed(const Columns& columns, ByComponent responsibilities, const std::vector<Gaussian>& priors,
             const MixtureOptions& options, bool judge) {
-  Structure structure(columns, pruned(std::move(responsibilities), columns.samples()), priors, options);
-  while (judge && structure.merge()) FitStopped::check(options.stop);
+  ByComponent kept = pruned(std::move(responsibilities), columns.samples());
+  // A merge is never undone, and half-sorted clusters look alike: so at most half go before the next sweeps.
+  const std::size_t most = judge ? kept.size() / 2 : 0;
+  Structure structure(columns, std::move(kept), priors, options);
+  for (std::size_t merges = 0; merges < most && structure.merge(); ++merges) FitStopped::check(options.stop);
   return structure.seed(judge);
 }
 

@@ -10,12 +10,15 @@ namespace swaflow::ep {
 /// Hard responsibilities from k-means++ on standardised log-odds. A cluster may be empty.
 ByComponent k_means(const Columns& columns, std::size_t clusters, Random& random, const std::stop_token& stop);
 
+/// Without the components that hold under ten samples, though the largest always stays.
+ByComponent pruned(ByComponent r, std::size_t samples);
+
 struct Seed {
   Posterior prior, posterior;
 };
 
-/// Builds a posterior anew from responsibilities, without the components that hold under ten samples.
-/// With `judge` it merges components while that raises the evidence, and starts saliencies from it, not from a half.
+/// Builds a posterior anew from the pruned responsibilities.
+/// With `judge` it merges components where that raises the evidence, and starts saliencies from it, not from a half.
 Seed reseed(const Columns& columns, ByComponent responsibilities, const std::vector<Gaussian>& priors,
             const MixtureOptions& options, bool judge);
 

@@ -145,7 +145,9 @@ double Propagation::sweep(Random& random, const std::stop_token& stop) {
 }
 
 double Propagation::visit(Block block, Posterior& site) {
-  const auto without_one_sample = [&](const auto& q, const auto& part) { return q + part * (-1 / double(block.count)); };
+  const auto without_one_sample = [&](const auto& q, const auto& part) {
+    return q + part * (-1 / double(block.count));
+  };
   Posterior reduced = q_;
   each_factor(
       [&](auto& q, const auto& part) {

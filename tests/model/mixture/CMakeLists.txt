@@ -1,0 +1,5 @@
+if(TARGET swaflow::mixture)
+  find_package(TBB REQUIRED)
+  swaflow_test(mixture SOURCES classifier_test.cpp mixture_test.cpp LINK swaflow::mixture swaflow::model TBB::tbb)
+  target_compile_options(mixture_test PRIVATE -fopenmp-simd)
+endif()
