@@ -9,11 +9,15 @@ namespace {
 
 constexpr int format_version = 1;
 
+constexpr std::size_t double_bytes = 8;
+template <class Item>
+constexpr std::size_t width = sizeof(Item) / double_bytes;
+
 /// As a matrix of doubles, with a row for each item.
 template <class Item>
 RawTensor pack(const std::vector<Item>& items) {
   const auto bytes = std::as_bytes(std::span(items));
-  return {"F64", {std::ssize(items), sizeof(Item) / sizeof(double)}, bytes};
+  return {"F64", {std::ssize(items), width<Item>}, bytes};
 }
 
 /// A tensor that is absent has no rows.
@@ -21,13 +25,12 @@ template <class Item>
 std::vector<Item> unpack(const RawTensors& tensors, const std::string& name) {
   const auto found = tensors.find(name);
   if (found == tensors.end()) return {};
-  constexpr std::size_t width = sizeof(Item) / sizeof(double);
   const std::vector<double> values = found->second.values<double>();
-  if (values.size() % width != 0) throw Error("'", name, "' has the wrong shape.");
+  if (values.size() % width<Item> != 0) throw Error("'", name, "' has the wrong shape.");
   std::vector<Item> items;
-  for (std::size_t i = 0; i < values.size(); i += width) {
-    std::array<double, width> row{};
-    std::copy_n(&values[i], width, row.begin());
+  for (std::size_t i = 0; i < values.size(); i += width<Item>) {
+    std::array<double, width<Item>> row{};
+    std::copy_n(&values[i], width<Item>, row.begin());
     // Far beyond any fit, and low enough that products stay finite.
     bool sound = std::ranges::all_of(row, [](double value) { return std::abs(value) < 1e100; });
     items.push_back(std::bit_cast<Item>(row));
