@@ -28,21 +28,24 @@ int next_header_in_utf8(archive* reader, archive_entry*& entry, Archive::Member&
   return result;
 }
 
+BadItem lost_member() { return BadItem("unreadable", "A member's header is damaged, and that member is lost."); }
+
 }  // namespace
 
-Archive::Archive(const std::string& path) : file_(std::in_place, path), reader_(archive_read_new(), archive_read_free) {
+Archive::Archive(const std::string& path) : file_(std::in_place, path), reader_(nullptr, archive_read_free) {
   open();
 }
 
 Archive::Archive(Archive& outer, std::string head)
-    : outer_(&outer), head_(std::move(head)), reader_(archive_read_new(), archive_read_free) {
+    : outer_(&outer), head_(std::move(head)), reader_(nullptr, archive_read_free) {
   open();
 }
 
 Archive::~Archive() = default;
 
 void Archive::open() {
-  auto* reader = reader_.get();
+ reader_.reset(archive_read_new());
+ auto* reader = reader_.get();
   for (const auto support :
        {archive_read_support_filter_gzip, archive_read_support_filter_xz, archive_read_support_filter_zstd,
         archive_read_support_filter_bzip2, archive_read_support_format_tar, archive_read_support_format_zip}) {
@@ -57,8 +60,8 @@ void Archive::open() {
     *block = self.block_.data();
     return count;
   });
-  if (file_) {
-    archive_read_set_seek_callback(reader, [](archive*, void* data, la_int64_t offset, int from) -> la_int64_t {
+  if (file_ && start_ == 0) {
+ archive_read_set_seek_callback(reader, [](archive*, void* data, la_int64_t offset, int from) -> la_int64_t {
       return static_cast<Archive*>(data)->seek(offset, from);
     });
     archive_read_set_skip_callback(reader, [](archive*, void* data, la_int64_t count) -> la_int64_t {
@@ -69,7 +72,7 @@ void Archive::open() {
   }
   const int result = archive_read_open1(reader);
   rethrow_fault();
-  if (result < ARCHIVE_WARN) note_end(result);
+  if (result < ARCHIVE_WARN) note_end(false);
 }
 
 std::int64_t Archive::fill() noexcept {
@@ -108,18 +111,49 @@ BadItem Archive::failure() const {
   const auto says = [lower = lowered(message)](const char* word) { return lower.find(word) != std::string::npos; };
   if (says("unsupported"))
     return BadItem("unsupported", message, ". Repack the archive as tar, or as zip with Deflate.");
-  return BadItem(says("truncated") ? "truncated" : "unreadable", "Damaged in its archive: ", message, ".");
+  // -5 is zlib's code for input that ran out.
+ return BadItem(says("truncated") || says("(-5)") ? "truncated" : "unreadable", "Damaged in its archive: ", message, ".");
 }
 
 /// The wording does not depend on which members were read, so that a continued run says what an unbroken one does.
-void Archive::note_end(int result) {
+void Archive::note_end(bool whole) {
   ended_ = true;
-  auto* reader = reader_.get();
-  const bool is_tar = (archive_format(reader) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR;
-  const bool lacks_end_mark = is_tar && archive_filter_bytes(reader, 0) == archive_read_header_position(reader);
-  if (result == ARCHIVE_EOF && !lacks_end_mark) return;
+  if (whole) return;
   damage_ = recognised() ? BadItem("truncated", "The archive ends early or is damaged; any later members are lost.")
                          : BadItem("unreadable", "This is not a tar or zip archive, or its start is damaged.");
+}
+
+/// Moves `start_` there. If there is none, the archive has ended: whole, if its closing record came by.
+bool Archive::find_next_zip_header() {
+  constexpr std::string_view header = "PK\3\4", closing = "PK\5\6";
+  position_ = start_ + archive_filter_bytes(reader_.get(), -1) + (member_failed_ ? 0 : 1);
+  position_ = std::max(position_, start_ + 1);
+  bool closed = false;
+  for (; fill() > std::ssize(header); position_ -= std::ssize(header)) {
+    closed |= block_.find(closing) != std::string::npos;
+    if (const auto at = block_.find(header); at != std::string::npos) {
+      start_ = position_ -= std::int64_t(block_.size() - at);
+      return true;
+    }
+  }
+  rethrow_fault();
+  note_end(closed);
+  return false;
+}
+
+/// libarchive gives up on a zip at its first bad member. The others stand alone, so a new reader takes them up.
+void Archive::recover_or_end(int result) {
+  auto* reader = reader_.get();
+  const int format = archive_format(reader) & ARCHIVE_FORMAT_BASE_MASK;
+  const bool plain_zip = format == ARCHIVE_FORMAT_ZIP && file_ && archive_filter_count(reader) == 1;
+  if (plain_zip && (result == ARCHIVE_FATAL || start_ > 0)) {
+    if (result == ARCHIVE_FATAL && !member_failed_) damage_ = lost_member();
+    if (find_next_zip_header()) open();
+    return;
+  }
+  const bool lacks_end_mark =
+      format == ARCHIVE_FORMAT_TAR && archive_filter_bytes(reader, 0) == archive_read_header_position(reader);
+  note_end(result == ARCHIVE_EOF && !lacks_end_mark);
 }
 
 std::optional<Archive::Member> Archive::next() {
@@ -129,16 +163,17 @@ std::optional<Archive::Member> Archive::next() {
     const int result = next_header_in_utf8(reader_.get(), entry, member);
     rethrow_fault();
     if (result == ARCHIVE_EOF || result == ARCHIVE_FATAL) {
-      note_end(result);
-    } else if (result == ARCHIVE_RETRY || result == ARCHIVE_FAILED) {
-      damage_ = BadItem("unreadable", "A member's header is damaged, and that member is lost.");
+      recover_or_end(result);
+ } else if (result == ARCHIVE_RETRY || result == ARCHIVE_FAILED) {
+      damage_ = lost_member();
     } else if (++headers_; archive_entry_filetype(entry) != AE_IFDIR) {
       while (member.name.starts_with("./")) member.name.erase(0, 2);
       if (archive_entry_size_is_set(entry) != 0) member.size = archive_entry_size(entry);
       member.modified = nanoseconds({archive_entry_mtime(entry), archive_entry_mtime_nsec(entry)});
       member.encrypted = archive_entry_is_encrypted(entry) != 0;
-      return member;
-    }
+      member_failed_ = false;
+ return member;
+}
   }
   return {};
 }
@@ -151,7 +186,8 @@ void Archive::read(std::string& bytes, std::uint64_t limit) {
     count = archive_read_data(reader_.get(), &bytes[done], bytes.size() - done);
     bytes.resize(done + std::max<la_ssize_t>(count, 0));
     rethrow_fault();
-    if (count < 0) throw failure();
+    member_failed_ |= count < 0;
+ if (count < 0) throw failure();
   }
 }
 

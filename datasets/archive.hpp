@@ -44,10 +44,14 @@ class Archive {
   std::int64_t fill() noexcept;
   std::int64_t seek(std::int64_t offset, int from) noexcept;
   void rethrow_fault() const;
-  void note_end(int result);
+  void recover_or_end(int result);
+  bool find_next_zip_header();
+  void note_end(bool whole);
   [[nodiscard]] BadItem failure() const;
 
   std::optional<InputFile> file_;
+  /// Where in the file `reader_` began.
+  std::int64_t start_ = 0;
   std::int64_t position_ = 0;
   Archive* outer_ = nullptr;
   std::string head_;
@@ -56,6 +60,7 @@ class Archive {
   std::exception_ptr fault_;
   std::unique_ptr<archive, int (*)(archive*)> reader_;
   std::uint64_t headers_ = 0;
+  bool member_failed_ = false;
   bool ended_ = false;
   std::optional<BadItem> damage_;
 };

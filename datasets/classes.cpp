@@ -1,7 +1,5 @@
 #include <swaflow/datasets/classes.hpp>
 
-#include <unicode/unistr.h>
-
 #include <algorithm>
 #include <array>
 #include <map>
@@ -20,14 +18,14 @@ std::size_t expression_of(std::string_view name) {
   constexpr std::array spellings{"neutral neutrality",  "happiness happy joy",  "surprise surprised",
                                  "sadness sad",         "anger angry",          "disgust disgusted",
                                  "fear fearful afraid", "contempt contemptuous"};
-  const auto word = lowered(trimmed(name));
+  auto word = folded(trimmed(name));
+ if (word.ends_with('.')) word.pop_back();
   return std::ranges::find_if(spellings, [&](const char* words) { return among(word, words); }) - spellings.begin();
 }
 
 /// Equal for two spellings of one class.
 std::string identity(std::string_view name) {
-  std::string folded;
-  return icu::UnicodeString::fromUTF8(canonical_class(name)).foldCase().toUTF8String(folded);
+  return folded(canonical_class(name));
 }
 
 std::vector<std::string> missing_from(const std::vector<std::string>& classes, const std::vector<std::string>& wanted) {

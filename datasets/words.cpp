@@ -1,11 +1,27 @@
 #include <swaflow/datasets/words.hpp>
 
+#include <unicode/normalizer2.h>
 #include <unicode/ustring.h>
 
 #include <algorithm>
 #include <charconv>
 
 namespace swaflow::detail {
+namespace {
+
+std::string normalized(std::string_view text, const icu::Normalizer2* (*form)(UErrorCode&)) {
+  UErrorCode status = U_ZERO_ERROR;
+  std::string result;
+  icu::StringByteSink sink(&result);
+  form(status)->normalizeUTF8(0, text, sink, nullptr, status);
+  return result;
+}
+
+}  // namespace
+
+std::string composed(std::string_view text) { return normalized(text, icu::Normalizer2::getNFCInstance); }
+std::string decomposed(std::string_view text) { return normalized(text, icu::Normalizer2::getNFDInstance); }
+std::string folded(std::string_view text) { return normalized(text, icu::Normalizer2::getNFKCCasefoldInstance); }
 
 std::string_view trimmed(std::string_view text) {
   for (std::size_t before = 0; before != text.size();) {

@@ -19,5 +19,9 @@ bool among(std::string_view word, std::string_view words);
 /// If the text is digits and nothing else.
 std::optional<int> whole_number(std::string_view text);
 bool is_utf8(std::string_view text);
+/// With accents joined to their letters (NFC), set apart from them (NFD), or also with letter case and width folded.
+std::string composed(std::string_view text);
+std::string decomposed(std::string_view text);
+std::string folded(std::string_view text);
 
 }  // namespace swaflow::detail

@@ -18,11 +18,12 @@ struct Row {
   std::pair<std::size_t, std::size_t> place{};
 };
 
-/// The ways in which a path may have been written: by `swaflow label`, as it is, or on Windows.
-std::array<std::string, 3> readings(const std::string& text) {
+/// The ways in which a path may have been written: by `swaflow label`, as it is, on Windows, or with its accents
+/// stored the other way, as on a Mac.
+std::array<std::string, 5> readings(const std::string& text) {
   auto forward = text;
   std::ranges::replace(forward, '\\', '/');
-  return {unescape_path(text), text, forward};
+  return {unescape_path(text), text, forward, composed(forward), decomposed(forward)};
 }
 
 /// "scan.tif#2" is a page, unless a file has that very name.
@@ -101,7 +102,10 @@ class RowReader {
     Row row{.entry = {}, .label = std::string(trimmed(text("label"))), .line = csv_.line()};
     if (!is_utf8(row.label))
       throw csv_.error("the label '", escape_bytes(row.label), "' is not UTF-8. Save the table as CSV UTF-8.");
-    // pandas writes whole numbers so when a column has gaps.
+    if (std::ranges::any_of(row.label, [](unsigned char letter) { return letter < ' '; })) {
+throw csv_.error("the label holds a line break, a tab or another control character. Remove it.");
+}
+// pandas writes whole numbers so when a column has gaps.
     if (row.label.ends_with(".0") && whole_number(row.label.substr(0, row.label.size() - 2)))
       row.label.resize(row.label.size() - 2);
     const auto split = canonical_split(text("split").empty() ? "train" : text("split"));

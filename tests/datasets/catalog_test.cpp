@@ -161,10 +161,17 @@ TEST_F(Catalogs, ManifestsAsSpreadsheetsSaveThem) {
            {"path,label\n\ngone.jpg,sad\n", "m.csv:3: there is no file 'gone.jpg'"},
            {"path,label\n\"in/a b.jpg,sad\n", "m.csv:2: a quote is opened"},
            {"path,label,split\nin/a b.jpg,sad,later\n", "m.csv:2: the split 'later'"},
-           {"path,label,Label\n", "two columns are named 'label'"}}) {
+           {"path,label\nin/a b.jpg,\"sad\nhappy\"\n", "m.csv:2: the label holds a line break"},
+{"path,label,Label\n", "two columns are named 'label'"}}) {
     write_file(dir / "m.csv", text);
     EXPECT_THAT(refusal("m.csv"), HasSubstr(message));
   }
+}
+
+TEST_F(Catalogs, AccentsMatchHoweverTheyAreStored) {
+  touch({"\u00e9.jpg", "u\u0308.jpg"});
+  write_file(dir / "m.csv", "path,label\ne\u0301.jpg,m\u00fcde\n\u00fc.jpg,mu\u0308de\n");
+  EXPECT_THAT(read("m.csv"), ElementsAre("train \u00e9.jpg mu\u0308de", "train u\u0308.jpg mu\u0308de"));
 }
 
 TEST_F(Catalogs, CorrectedLabelFilesKeepTheirBoxes) {

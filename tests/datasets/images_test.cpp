@@ -62,6 +62,13 @@ TEST(Decode, ARegionAtAScaleShowsWhatItSaysItCovers) {
   }
 }
 
+TEST(Decode, AvifHasTrueColours) {
+  if (!cv::haveImageWriter(".avif")) GTEST_SKIP() << "this OpenCV cannot make the file";
+  const auto avif = encoded(".avif", {96, 64}, {cv::IMWRITE_AVIF_QUALITY, 100});
+  if (status_of([&] { read_header(avif); }) == "unsupported") GTEST_SKIP() << "built without SWAFLOW_HEIF";
+  EXPECT_LT(cv::norm(decode(avif).pixels, decode(encoded(".png", {96, 64})).pixels, cv::NORM_L1) / (96 * 64 * 3), 5);
+}
+
 TEST(Decode, ScalesOnlyAsFarAsAsked) {
   const auto bytes = encoded(".jpg", {800, 400});
   for (const auto& [at_least, width] : std::map<int, int>{{0, 800}, {10, 100}, {200, 200}, {201, 400}, {900, 800}}) {
