@@ -32,9 +32,7 @@ BadItem lost_member() { return BadItem("unreadable", "A member's header is damag
 
 }  // namespace
 
-Archive::Archive(const std::string& path) : file_(std::in_place, path), reader_(nullptr, archive_read_free) {
-  open();
-}
+Archive::Archive(const std::string& path) : file_(std::in_place, path), reader_(nullptr, archive_read_free) { open(); }
 
 Archive::Archive(Archive& outer, std::string head)
     : outer_(&outer), head_(std::move(head)), reader_(nullptr, archive_read_free) {
@@ -44,8 +42,8 @@ Archive::Archive(Archive& outer, std::string head)
 Archive::~Archive() = default;
 
 void Archive::open() {
- reader_.reset(archive_read_new());
- auto* reader = reader_.get();
+  reader_.reset(archive_read_new());
+  auto* reader = reader_.get();
   for (const auto support :
        {archive_read_support_filter_gzip, archive_read_support_filter_xz, archive_read_support_filter_zstd,
         archive_read_support_filter_bzip2, archive_read_support_format_tar, archive_read_support_format_zip}) {
@@ -61,7 +59,7 @@ void Archive::open() {
     return count;
   });
   if (file_ && start_ == 0) {
- archive_read_set_seek_callback(reader, [](archive*, void* data, la_int64_t offset, int from) -> la_int64_t {
+    archive_read_set_seek_callback(reader, [](archive*, void* data, la_int64_t offset, int from) -> la_int64_t {
       return static_cast<Archive*>(data)->seek(offset, from);
     });
     archive_read_set_skip_callback(reader, [](archive*, void* data, la_int64_t count) -> la_int64_t {
@@ -112,7 +110,8 @@ BadItem Archive::failure() const {
   if (says("unsupported"))
     return BadItem("unsupported", message, ". Repack the archive as tar, or as zip with Deflate.");
   // -5 is zlib's code for input that ran out.
- return BadItem(says("truncated") || says("(-5)") ? "truncated" : "unreadable", "Damaged in its archive: ", message, ".");
+  return BadItem(says("truncated") || says("(-5)") ? "truncated" : "unreadable", "Damaged in its archive: ", message,
+                 ".");
 }
 
 /// The wording does not depend on which members were read, so that a continued run says what an unbroken one does.
@@ -164,7 +163,7 @@ std::optional<Archive::Member> Archive::next() {
     rethrow_fault();
     if (result == ARCHIVE_EOF || result == ARCHIVE_FATAL) {
       recover_or_end(result);
- } else if (result == ARCHIVE_RETRY || result == ARCHIVE_FAILED) {
+    } else if (result == ARCHIVE_RETRY || result == ARCHIVE_FAILED) {
       damage_ = lost_member();
     } else if (++headers_; archive_entry_filetype(entry) != AE_IFDIR) {
       while (member.name.starts_with("./")) member.name.erase(0, 2);
@@ -172,8 +171,8 @@ std::optional<Archive::Member> Archive::next() {
       member.modified = nanoseconds({archive_entry_mtime(entry), archive_entry_mtime_nsec(entry)});
       member.encrypted = archive_entry_is_encrypted(entry) != 0;
       member_failed_ = false;
- return member;
-}
+      return member;
+    }
   }
   return {};
 }
@@ -187,7 +186,7 @@ void Archive::read(std::string& bytes, std::uint64_t limit) {
     bytes.resize(done + std::max<la_ssize_t>(count, 0));
     rethrow_fault();
     member_failed_ |= count < 0;
- if (count < 0) throw failure();
+    if (count < 0) throw failure();
   }
 }
 

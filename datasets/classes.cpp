@@ -19,14 +19,12 @@ std::size_t expression_of(std::string_view name) {
                                  "sadness sad",         "anger angry",          "disgust disgusted",
                                  "fear fearful afraid", "contempt contemptuous"};
   auto word = folded(trimmed(name));
- if (word.ends_with('.')) word.pop_back();
+  if (word.ends_with('.')) word.pop_back();
   return std::ranges::find_if(spellings, [&](const char* words) { return among(word, words); }) - spellings.begin();
 }
 
 /// Equal for two spellings of one class.
-std::string identity(std::string_view name) {
-  return folded(canonical_class(name));
-}
+std::string identity(std::string_view name) { return folded(canonical_class(name)); }
 
 std::vector<std::string> missing_from(const std::vector<std::string>& classes, const std::vector<std::string>& wanted) {
   auto missing = wanted;

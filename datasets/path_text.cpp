@@ -1,9 +1,11 @@
 #include <swaflow/datasets/path_text.hpp>
 
-#include <unicode/utf8.h>
-
+#include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cstdint>
+
+#include <swaflow/datasets/words.hpp>
 
 namespace swaflow {
 namespace {
@@ -14,18 +16,17 @@ bool starts_a_formula(std::string_view text) { return text.find_first_of("=+-@\t
 
 std::string escape_bytes(std::string_view bytes) {
   constexpr std::string_view digits = "0123456789abcdef";
-  const auto* data = reinterpret_cast<const std::uint8_t*>(bytes.data());
   std::string text;
-  for (std::size_t at = 0; at < bytes.size();) {
-    std::size_t start = at;
-    UChar32 letter = 0;
-    U8_NEXT(data, at, bytes.size(), letter);
-    if (letter == '\\') text += '\\';
-    if (letter > 0) {
-      text.append(bytes, start, at - start);
+  while (!bytes.empty()) {
+    const std::uint8_t first = bytes.front();
+    auto letter = bytes.substr(0, std::max(1, std::countl_one(first)));
+    if (first == 0 || (first >= 0x80 && !detail::is_utf8(letter))) {
+      letter = bytes.substr(0, 1);
+      text += {'\\', 'x', digits[first >> 4], digits[first & 15]};
     } else {
-      for (; start < at; ++start) text += {'\\', 'x', digits[data[start] >> 4], digits[data[start] & 15]};
+      text.append(letter).append(first == '\\' ? "\\" : "");
     }
+    bytes.remove_prefix(letter.size());
   }
   return text;
 }

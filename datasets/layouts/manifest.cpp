@@ -103,9 +103,9 @@ class RowReader {
     if (!is_utf8(row.label))
       throw csv_.error("the label '", escape_bytes(row.label), "' is not UTF-8. Save the table as CSV UTF-8.");
     if (std::ranges::any_of(row.label, [](unsigned char letter) { return letter < ' '; })) {
-throw csv_.error("the label holds a line break, a tab or another control character. Remove it.");
-}
-// pandas writes whole numbers so when a column has gaps.
+      throw csv_.error("the label holds a line break, a tab or another control character. Remove it.");
+    }
+    // pandas writes whole numbers so when a column has gaps.
     if (row.label.ends_with(".0") && whole_number(row.label.substr(0, row.label.size() - 2)))
       row.label.resize(row.label.size() - 2);
     const auto split = canonical_split(text("split").empty() ? "train" : text("split"));

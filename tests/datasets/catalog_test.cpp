@@ -162,7 +162,7 @@ TEST_F(Catalogs, ManifestsAsSpreadsheetsSaveThem) {
            {"path,label\n\"in/a b.jpg,sad\n", "m.csv:2: a quote is opened"},
            {"path,label,split\nin/a b.jpg,sad,later\n", "m.csv:2: the split 'later'"},
            {"path,label\nin/a b.jpg,\"sad\nhappy\"\n", "m.csv:2: the label holds a line break"},
-{"path,label,Label\n", "two columns are named 'label'"}}) {
+           {"path,label,Label\n", "two columns are named 'label'"}}) {
     write_file(dir / "m.csv", text);
     EXPECT_THAT(refusal("m.csv"), HasSubstr(message));
   }

@@ -66,9 +66,7 @@ def test_fer2013_rows_get_their_ferplus_names(ferplus, tmp_path):
 
 
 @needs_data
-@pytest.mark.parametrize(
-    ("folder", "counts"), [("RAF_DB_dir", [734, 1247, 558]), ("AffectNet_dir", [683, 1944, 983])]
-)
+@pytest.mark.parametrize(("folder", "counts"), [("RAF_DB_dir", [734, 1247, 558]), ("AffectNet_dir", [683, 1944, 983])])
 def test_the_other_published_lists_match_by_name(tmp_path, folder, counts):
     lists = sorted((DATA / "subsets" / folder).iterdir())
     words = {word for path in lists for word in path.read_text().replace("/", " ").split() if len(word) > 10}
