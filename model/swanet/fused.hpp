@@ -8,6 +8,21 @@ namespace swaflow::fused {
 /// Whether they take this: an N x C x H x W tensor of float32 or bf16 on the CPU. They are fastest on channels-last.
 bool serves(const at::Tensor& map);
 
+/// Whether the convolutions below are the faster choice: bf16 maps, channels in 64s, and AVX512-BF16.
+bool convolves(const at::Tensor& x, const at::Tensor& weight);
+/// With zero padding of half the kernel. The weight and its gradient are float32.
+at::Tensor convolve(const at::Tensor& x, const at::Tensor& weight, std::int64_t stride);
+
+/// What follows a convolution at inference. The bias is float32, and either tensor may be undefined.
+struct Finish {
+  at::Tensor bias{}, residual{};
+  bool relu = false;
+};
+
+at::Tensor pack(const at::Tensor& weight);
+/// It has no gradient.
+at::Tensor convolve_packed(const at::Tensor& x, const at::Tensor& packed, std::int64_t stride, Finish finish);
+
 struct Normalization {
   at::Tensor running_mean, running_var;
   double momentum, epsilon;

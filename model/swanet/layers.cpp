@@ -22,6 +22,11 @@ Tensor finish(Tensor y, Activation activation, const Tensor& residual) {
   return activation == Activation::relu ? y.relu_() : y;
 }
 
+Tensor convolve(const Tensor& x, const Tensor& weight, std::int64_t stride) {
+  if (fusable(x) && fused::convolves(x, weight)) return fused::convolve(x, weight, stride);
+  return at::conv2d(x, weight, {}, stride, weight.size(2) / 2);
+}
+
 /// A k x k kernel as a 1 x 1 kernel that has a set of outputs for each tap.
 Tensor as_taps(const Tensor& weight) { return weight.permute({2, 3, 0, 1}).reshape({-1, weight.size(1), 1, 1}); }
 
@@ -106,15 +111,21 @@ void ConvBn::initialize() { draw(weight_, weight_); }
 
 void ConvBn::freeze(at::ScalarType type) {
   const Tensor scale = bn_->weight * (bn_->running_var + BatchNorm::epsilon).rsqrt();
-  folded_ = {(weight_ * scale.view({-1, 1, 1, 1})).to(type), (bn_->bias - bn_->running_mean * scale).to(type)};
+  folded_ = {weight_.detach().mul_(scale.view({-1, 1, 1, 1})), bn_->bias - bn_->running_mean * scale, type};
 }
 
 Tensor ConvBn::Folded::run(const Tensor& x, std::int64_t stride, Activation activation, const Tensor& residual) {
-  const Tensor input = x.to(weight.scalar_type()).contiguous(channels_last);
+  const Tensor input = x.to(type).contiguous(channels_last);
+  if (fused::convolves(input, weight)) {
+    if (!packed.defined()) packed = fused::pack(weight);
+    return fused::convolve_packed(input, packed, stride, {bias, residual, activation == Activation::relu});
+  }
+  weight = weight.to(type);
+  bias = bias.to(type);
   const std::vector<std::int64_t> padding(2, weight.size(2) / 2);
   const std::vector<std::int64_t> strides(2, stride);
   const std::vector<std::int64_t> dilation(2, 1);
-  if (!x.is_cpu() || !onednn_runs(weight.scalar_type())) {
+  if (!x.is_cpu() || !onednn_runs(type)) {
     return finish(at::conv2d(input, weight, bias, strides, padding), activation, residual);
   }
   if (!packed.defined()) {
@@ -128,13 +139,13 @@ Tensor ConvBn::Folded::run(const Tensor& x, std::int64_t stride, Activation acti
     return call_onednn(convolution, "", {input, packed, bias, padding, strides, dilation, 1, unary, no_scalars, none});
   }
   return call_onednn(convolution, "binary",
-                     {input, residual.to(weight.scalar_type()), packed, bias, padding, strides, dilation, 1, "add", none,
+                     {input, residual.to(type), packed, bias, padding, strides, dilation, 1, "add", none,
                       unary, no_scalars, none});
 }
 
 Tensor ConvBn::forward(const Tensor& x, const Tensor& residual) {
   if (folded_.weight.defined()) return folded_.run(x, shape_.stride, activation_, residual);
-  return bn_->forward(at::conv2d(x, weight_, {}, shape_.stride, shape_.kernel / 2), activation_, residual);
+  return bn_->forward(convolve(x, weight_, shape_.stride), activation_, residual);
 }
 
 Tensor ConvBn::forward_windows(const Tensor& map, const Windows& windows) {
@@ -142,13 +153,12 @@ Tensor ConvBn::forward_windows(const Tensor& map, const Windows& windows) {
   const Tensor covered = map.narrow(2, 0, windows.extent()).narrow(3, 0, windows.extent());
   const fused::Taps taps{windows.scale, windows.stride, windows.across, shape_.kernel};
   if (!folded_.weight.defined()) {
-    const Tensor products = at::conv2d(covered, as_taps(weight_.to(map.scalar_type())));
-    return bn_->forward(fused::sum_taps(products, taps), activation_);
+    return bn_->forward(fused::sum_taps(convolve(covered, as_taps(weight_), 1), taps), activation_);
   }
   if (!folded_taps_.weight.defined()) {
     // The centre tap is in every sum once, so it carries the bias.
     const std::int64_t before_centre = shape_.kernel * shape_.kernel / 2 * shape_.outputs;
-    folded_taps_ = {as_taps(folded_.weight), at::constant_pad_nd(folded_.bias, {before_centre, before_centre})};
+    folded_taps_ = {as_taps(folded_.weight), at::constant_pad_nd(folded_.bias, {before_centre, before_centre}), folded_.type};
   }
   return finish(fused::sum_taps(folded_taps_.run(covered, 1, Activation::none, {}), taps), activation_, {});
 }

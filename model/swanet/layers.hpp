@@ -11,7 +11,7 @@ class Layer : public torch::nn::Module {
  public:
   /// Draws the starting values, as PyTorch does.
   virtual void initialize() {}
-  /// Promises inference alone from now on, in `type`, with the weights as they are.
+  /// Readies it for inference alone, in `type`. It may rewrite the weights, so call it once and save nothing after.
   virtual void freeze(at::ScalarType /*type*/) {}
 };
 
@@ -92,7 +92,8 @@ class ConvBn : public Layer {
   /// A convolution with BatchNorm folded in.
   struct Folded {
     Tensor weight{}, bias{};
-    /// The weight in oneDNN's own layout, made on first use.
+    at::ScalarType type{};
+    /// The weight in the layout that its kernel wants, made on first use.
     Tensor packed{};
 
     Tensor run(const Tensor& x, std::int64_t stride, Activation activation, const Tensor& residual);

@@ -16,6 +16,15 @@ std::shared_ptr<Affine> add_affine(torch::nn::Module& parent, const std::string&
   return parent.register_module(name, std::make_shared<Affine>(shape));
 }
 
+/// ... x C x H x W as ... x (H W) x C. On channels-last maps, only this order keeps gradients vectorised.
+Tensor by_place(const Tensor& maps) { return maps.movedim(-3, -1).flatten(-3, -2); }
+
+/// These two give what `mean` and `amax` do, with far cheaper gradients.
+Tensor mean_along(const Tensor& x, std::int64_t axis) { return x.sum(axis, true) / x.size(axis); }
+Tensor max_along(const Tensor& x, std::int64_t axis) {
+  return x.requires_grad() ? std::get<0>(x.max(axis, true)) : x.amax(axis, true);
+}
+
 }  // namespace
 
 /// Equations 4 and 5.
@@ -41,12 +50,13 @@ class SwaNet::Enhancement : public torch::nn::Module {
   }
 
  private:
-  Tensor cbam(Tensor x) {
+  Tensor cbam(const Tensor& maps) {
     const auto excite = [&](const Tensor& pooled) { return widen_->linear(narrow_->linear(pooled).relu()); };
-    const Tensor by_channel = (excite(x.mean({2, 3})) + excite(x.amax({2, 3}))).sigmoid();
-    x = x * by_channel.to(x.scalar_type()).view({x.size(0), -1, 1, 1});
-    const Tensor pooled = at::cat({x.mean(1, true), x.amax(1, true)}, 1);
-    return x * at::conv2d(pooled, spatial_->weight, spatial_->bias, 1, 3).sigmoid();
+    const auto as_maps = [&](const Tensor& places) { return places.unflatten(1, maps.sizes().slice(2)).movedim(3, 1); };
+    Tensor x = by_place(maps);
+    x = x * (excite(mean_along(x, 1)) + excite(max_along(x, 1))).sigmoid().to(x.scalar_type());
+    const Tensor pooled = as_maps(at::cat({mean_along(x, 2), max_along(x, 2)}, 2));
+    return as_maps(x * by_place(at::conv2d(pooled, spatial_->weight, spatial_->bias, 1, 3)).sigmoid());
   }
 
   std::vector<ConvBn*> branches_;
@@ -132,14 +142,15 @@ SwaNet::SwaNet(const ModelInfo& info, const Options& options)
 }
 
 Tensor SwaNet::select(const Tensor& windows) {
-  const Tensor scores = windows.mean({2, 3, 4}).to(at::kFloat) + windows.amax({2, 3, 4});
+  const Tensor values = by_place(windows).flatten(2);
+  const Tensor scores = (mean_along(values, 2).to(at::kFloat) + max_along(values, 2)).squeeze(2);
   return (options_.selection == "paper" ? scores : at::layer_norm(scores, {scores.size(1)})).sigmoid();
 }
 
 Tensor SwaNet::local_features(const Tensor& map, Output& output) {
   const Tensor crops = enhancement_ ? enhancement_->forward(map, windows_) : windows_.crop(map);
   const Tensor by_image = crops.unflatten(0, {map.size(0), windows_.count()});
-  if (enhancement_) output.parts["pooled"] = by_image.mean({3, 4});
+  if (enhancement_) output.parts["pooled"] = mean_along(by_place(by_image), 2).squeeze(2);
   Tensor weights;
   if (options_.has("afs")) weights = output.parts["window_weights"] = select(by_image);
   return local_head_->forward(crops, options_.dropout, weights).view({map.size(0), -1});
