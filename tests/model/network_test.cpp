@@ -1,0 +1,242 @@
+#include <torch/csrc/autograd/autograd.h>
+#include <torch/nn/modules/batchnorm.h>
+#include <torch/nn/modules/conv.h>
+#include <torch/optim/adam.h>
+#include <torch/optim/adamw.h>
+
+#include <swaflow/model/swanet/backend.hpp>
+#include <swaflow/model/swanet/fused.hpp>
+#include <swaflow/model/swanet/optimizer.hpp>
+#include <swaflow/model/swanet/swanet.hpp>
+#include <swaflow/tests/model/training.hpp>
+
+namespace swaflow::test {
+namespace {
+
+using testing::HasSubstr;
+using Tensors = std::vector<Tensor>;
+
+/// Values that bf16 holds exactly, so that both precisions start from the same.
+Tensor noise(at::IntArrayRef shape) {
+  const Tensor values = at::randn(shape).to(at::kBFloat16).to(at::kFloat);
+  return (shape.size() == 4 ? values.contiguous(at::MemoryFormat::ChannelsLast) : values).requires_grad_();
+}
+
+double relative_gap(const Tensor& found, const Tensor& wanted) {
+  EXPECT_EQ(found.sizes(), wanted.sizes());
+  return ((found.to(at::kFloat) - wanted).norm() / wanted.norm()).item<double>();
+}
+
+void expect_same_function(const Tensor& found, const Tensor& wanted, const Tensors& inputs, double tolerance) {
+  EXPECT_LT(relative_gap(found, wanted), tolerance);
+  const Tensor seed = noise(wanted.sizes()).detach();
+  const Tensors ours = torch::autograd::grad({found}, inputs, {seed.to(found.scalar_type())});
+  const Tensors theirs = torch::autograd::grad({wanted}, inputs, {seed});
+  for (std::size_t i = 0; i < inputs.size(); ++i) EXPECT_LT(relative_gap(ours[i], theirs[i]), tolerance) << "gradient " << i;
+}
+
+class Fused : public testing::Test {
+ protected:
+  Fused() { at::manual_seed(1); }
+
+  std::int64_t from(std::int64_t low, std::int64_t high) { return low + random_.below(high - low + 1); }
+  /// Runs `test(type, tolerance)` in both types, on one thread and on three.
+  template <class Test>
+  void repeat(int times, Test test) {
+    for (int round = 0; round < times; ++round) {
+      SCOPED_TRACE(round);
+      at::set_num_threads(round % 6 < 4 ? 1 : 3);
+      test(round % 2 == 0 ? at::kFloat : at::kBFloat16, round % 2 == 0 ? 1e-4 : 6e-3);
+    }
+  }
+
+ private:
+  Random random_{1};
+};
+
+TEST_F(Fused, ConvolutionMatchesLibTorch) {
+  if (!fused::convolves(noise({1, 64, 1, 1}).to(at::kBFloat16), noise({64, 64, 1, 1}))) GTEST_SKIP() << "no AVX512-BF16";
+  repeat(24, [&](at::ScalarType, double) {
+    const auto kernel = 2 * from(0, 2) + 1;
+    const auto stride = from(1, 2);
+    const bool many = from(0, 3) == 0;
+    const Tensor x = noise({many ? from(65, 140) : from(1, 8), 64 * from(1, 2), from(1, many ? 3 : 12), from(1, many ? 3 : 12)});
+    const Tensor weight = noise({64 * from(1, 3), x.size(1), kernel, kernel});
+    const Tensor wanted = at::conv2d(x, weight, {}, stride, kernel / 2);
+    const fused::Finish finish{noise({weight.size(0)}) * 20, noise(wanted.sizes()) * 16, true};
+    EXPECT_LT(relative_gap(fused::convolve_packed(x.to(at::kBFloat16), fused::pack(weight), stride, finish),
+                           (wanted + finish.bias.view({-1, 1, 1}) + finish.residual).relu()), 3e-3);
+    expect_same_function(fused::convolve(x.to(at::kBFloat16), weight, stride), wanted, {x, weight}, 3e-3);
+  });
+}
+
+TEST_F(Fused, BatchNormMatchesLibTorch) {
+  repeat(24, [&](at::ScalarType type, double tolerance) {
+    const Tensor x = noise({from(4, 9), from(2, 70), from(1, 12), from(2, 12)});
+    const Tensor weight = noise({x.size(1)});
+    const Tensor bias = noise({x.size(1)});
+    const Tensor residual = from(0, 1) == 0 ? Tensor() : noise(x.sizes());
+    const fused::Normalization how{at::ones_like(bias), at::ones_like(bias), 0.1, 1e-5, from(0, 1) == 0};
+    const Tensor mean = at::ones_like(bias);
+    const Tensor variance = at::ones_like(bias);
+    Tensor wanted = at::batch_norm(x, weight, bias, mean, variance, true, 0.1, 1e-5, false);
+    if (residual.defined()) wanted = wanted + residual;
+    expect_same_function(fused::batch_norm(x.to(type), weight, bias, residual, how), how.relu ? wanted.relu() : wanted,
+                         {x, weight, bias, residual.defined() ? residual : x}, tolerance);
+    EXPECT_LT(relative_gap(how.running_mean, mean), 1e-5);
+    EXPECT_LT(relative_gap(how.running_var, variance), 1e-5);
+  });
+}
+
+TEST_F(Fused, MaxPoolMatchesLibTorch) {
+  repeat(12, [&](at::ScalarType type, double tolerance) {
+    const Tensor x = noise({from(1, 4), from(1, 70), from(1, 12), from(1, 12)});
+    expect_same_function(fused::max_pool(x.to(type)), at::max_pool2d(x, 3, 2, 1), {x}, tolerance);
+  });
+}
+
+TEST_F(Fused, DropoutDropsItsShareAfreshAndItsGradientFollows) {
+  repeat(6, [&](at::ScalarType type, double tolerance) {
+    const Tensor x = noise({101, 499});
+    const Tensor dropped = fused::dropout(x.to(type), 0.4);
+    const Tensor kept = dropped.ne(0).to(at::kFloat);
+    EXPECT_NEAR(kept.mean().item<double>(), 0.6, 0.01);
+    EXPECT_NEAR((kept * fused::dropout(x, 0.4).ne(0)).mean().item<double>(), 0.36, 0.01);
+    expect_same_function(dropped, x * kept / 0.6, {x}, tolerance);
+  });
+}
+
+TEST_F(Fused, SharedWindowsMatchConvolvingEachWindow) {
+  repeat(24, [&](at::ScalarType type, double tolerance) {
+    const Windows windows{from(1, 6), from(1, 3), from(1, 4)};
+    const auto kernel = 2 * from(0, 2) + 1;
+    const auto side = windows.extent() + from(0, windows.stride - 1);
+    const Tensor map = noise({from(1, 3), 5, side, side});
+    const Tensor weight = noise({from(1, 40), 5, kernel, kernel});
+    const Tensor products = at::conv2d(map, weight.permute({2, 3, 0, 1}).reshape({-1, 5, 1, 1}));
+    const ComputeScope scope(plain(cpu("fp32")));
+    expect_same_function(fused::sum_taps(products.to(type), {windows.scale, windows.stride, windows.across, kernel}),
+                         at::conv2d(windows.crop(map), weight, {}, 1, kernel / 2), {map, weight}, tolerance);
+  });
+}
+
+TEST(FastPaths, GiveThePlainNetworksLossAndGradients) {
+  const auto network = make_network(small({{"dropout", to_setting(0)}, {"beta", to_setting(0.01)}}));
+  const Batch batch(12, 3, 64);
+  const auto differentiate = [&](const Compute& compute) {
+    use_on_this_thread(compute);
+    const ComputeScope scope(compute);
+    const Inputs inputs = Backend(at::kCPU, 64).load(batch.pictures, 1, batch.targets);
+    const Tensor loss = network->loss(network->forward(inputs.images), inputs.numbers.view({-1, 3}));
+    Tensors all = torch::autograd::grad({loss}, network->parameters());
+    for (Tensor& gradient : all) gradient = gradient.flatten();
+    return std::pair(loss.item<double>(), at::cat(all));
+  };
+  const auto [loss, gradient] = differentiate(plain(cpu("fp32")));
+  const auto [fast_loss, fast_gradient] = differentiate(cpu("fp32"));
+  EXPECT_NEAR(fast_loss, loss, 1e-4 * loss);
+  // A value within rounding of zero may pass a ReLU on one path and not on the other.
+  EXPECT_LT(relative_gap(fast_gradient, gradient), 1e-2);
+  if (!cpu().bf16) return;
+  const auto [half_loss, half_gradient] = differentiate(cpu());
+  EXPECT_NEAR(half_loss, loss, 1e-2 * loss);
+  EXPECT_LT(relative_gap(half_gradient, gradient), 1.2 * relative_gap(differentiate(plain(cpu())).second, gradient));
+}
+
+TEST(Backend, MixesEachPictureWithTheOneBefore) {
+  const Batch batch(3, 3, 64);
+  const Tensor images = Backend(at::kCPU, 64).load(batch.pictures).images;
+  EXPECT_LT(relative_gap(Backend(at::kCPU, 64).load(batch.pictures, 0.7F).images, 0.7 * images + 0.3 * images.roll(1, 0)), 1e-6);
+}
+
+/// A user's network, of LibTorch's own layers.
+struct Tiny : Network {
+  struct Options {
+    int width = 8;
+  };
+  static auto schema() { return Schema<Options>("tiny", "Two layers.").param("width", &Options::width, "Channels."); }
+
+  Tiny(const ModelInfo& info, const Options& options)
+      : backbone(register_module("backbone", torch::nn::Conv2d(torch::nn::Conv2dOptions(3, options.width, 8).stride(8)))),
+        bn(register_module("bn", torch::nn::BatchNorm2d(options.width))),
+        head(register_module("head", torch::nn::Conv2d(options.width, std::ssize(info.classes), info.input.size / 8))) {}
+  Output forward(const Tensor& images) override { return {head(bn(backbone(images)).relu()).flatten(1)}; }
+
+  torch::nn::Conv2d backbone;
+  torch::nn::BatchNorm2d bn;
+  torch::nn::Conv2d head;
+};
+
+/// SWA-Net with a learned selection block.
+struct Gated : SwaNet {
+  static auto schema() { return SwaNet::schema("gated", "A learned gate."); }
+  Gated(const ModelInfo& info, const Options& options)
+      : SwaNet(info, options), gate(register_parameter("gate", at::zeros({options.channels}))) {}
+  Tensor select(const Tensor& windows) override { return (windows.mean({3, 4}) * gate).sum(2).sigmoid(); }
+
+  Tensor gate;
+};
+
+ModelInfo users(const std::string& architecture) {
+  static const bool registered = (register_network<Tiny>(), register_network<Gated>(), true);
+  EXPECT_TRUE(registered);
+  return {.architecture = architecture, .classes = small().classes, .input = {64}};
+}
+
+TEST(UsersNetworks, TrainSaveAndLoad) {
+  const TempDir folder;
+  const Batch batch(6, 3, 64);
+  for (const char* name : {"tiny", "gated"}) {
+    Trainer trainer(users(name), {.backbone = "none", .average = 0.5}, cpu("fp32"));
+    const double first = train(trainer, batch, 1);
+    EXPECT_LT(train(trainer, batch, 4), first) << name;
+    trainer.save_model(folder / name, users(name), false);
+    const Scores loaded = load_classifier(folder / name, plain(cpu("fp32")))->score(batch.pictures, false);
+    EXPECT_LT(largest_gap(loaded, trainer.score(batch.pictures)), 1e-3) << name;
+  }
+  EXPECT_THAT(read_model(folder / "gated").tensors.at("gate").values<float>(), testing::Each(testing::Ne(0)));
+  EXPECT_EQ(to_string(read_model_info(folder / "tiny").settings.at("width")), "8");
+  EXPECT_THAT(network_descriptions(), testing::Contains(testing::Field(&Description::name, "tiny")));
+  EXPECT_THAT(message_of(register_network<Tiny>), HasSubstr("already registered"));
+}
+
+template <class Plain, class PlainOptions>
+void expect_like_plain(const TrainerOptions& options) {
+  const auto ours = make_network(users("tiny"));
+  const auto theirs = make_network(users("tiny"));
+  copy_tensors(state_of(*ours), state_of(*theirs), "", "");
+  std::vector<torch::optim::OptimizerParamGroup> groups;
+  for (const auto& item : theirs->named_parameters()) {
+    const auto chosen = PlainOptions(item.key().starts_with("backbone") ? 0.01 : 0.01 * options.head_rate)
+                            .weight_decay(options.optimizer == "adamw" && item->dim() < 2 ? 0 : options.weight_decay);
+    groups.emplace_back(Tensors{*item}, std::make_unique<PlainOptions>(chosen));
+  }
+  Plain reference(groups);
+  Optimizer optimizer(*ours, options);
+  for (int step = 1; step <= 5; ++step) {
+    // The gradients are row-major, and the weights are not.
+    Tensor loss = at::zeros({});
+    Tensors gradients;
+    for (const Tensor& weight : ours->parameters()) {
+      loss = loss + weight.flatten().dot(gradients.emplace_back(at::randn(weight.sizes()) * step).flatten());
+    }
+    const double norm = at::stack(at::_foreach_norm(gradients)).norm().item<double>();
+    for (std::size_t i = 0; i < gradients.size(); ++i) {
+      theirs->parameters()[i].mutable_grad() = gradients[i] * (options.clip > 0 ? std::min(1.0, options.clip / norm) : 1);
+    }
+    reference.step();
+    optimizer.minimize(loss, at::scalar_tensor(step), at::scalar_tensor(0.01));
+  }
+  for (const auto& item : theirs->named_parameters()) {
+    EXPECT_LT(relative_gap(ours->named_parameters()[item.key()], *item), 1e-5) << item.key();
+  }
+}
+
+TEST(Optimizer, MatchesLibTorchsPlainOnes) {
+  at::manual_seed(1);
+  expect_like_plain<torch::optim::Adam, torch::optim::AdamOptions>({.weight_decay = 0.5, .head_rate = 3});
+  expect_like_plain<torch::optim::AdamW, torch::optim::AdamWOptions>({.optimizer = "adamw", .weight_decay = 0.5, .clip = 100});
+}
+
+}  // namespace
+}  // namespace swaflow::test
