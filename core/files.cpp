@@ -120,6 +120,23 @@ void write_file(const fs::path& path, std::string_view text) {
   out.commit();
 }
 
+void write_output(const fs::path& path, std::string_view text) {
+  if (path != "-") return fs::is_other(path) ? File(path, O_WRONLY).write(text) : write_file(path, text);
+  while (!text.empty()) {
+    text.remove_prefix(
+        checked("standard output", "write", [&] { return ::write(STDOUT_FILENO, text.data(), text.size()); }));
+  }
+}
+
+fs::path set_aside(const fs::path& path) {
+  for (int number = 1;; ++number) {
+    fs::path kept = path.parent_path() / cat(path.stem(), ".kept-", number, path.extension());
+    if (fs::exists(kept)) continue;
+    checked(path, "rename", [&] { return ::rename(path.c_str(), kept.c_str()); });
+    return kept;
+  }
+}
+
 void make_folders(const fs::path& folder) {
   std::error_code failure;
   if (!folder.empty()) fs::create_directories(folder, failure);

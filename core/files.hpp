@@ -62,6 +62,10 @@ class AtomicFile {
 std::string read_file(const fs::path& path);
 /// Atomically, and making the folders above it.
 void write_file(const fs::path& path, std::string_view text);
+/// As `write_file`, but "-" is standard output, and a pipe or device is written to and not replaced.
+void write_output(const fs::path& path, std::string_view text);
+/// Renames the file to the first free "name.kept-N.ext", which it returns.
+fs::path set_aside(const fs::path& path);
 /// Makes the folder and those above it. An empty path is the current folder.
 void make_folders(const fs::path& folder);
 

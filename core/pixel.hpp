@@ -125,6 +125,10 @@ SWAFLOW_HOST_DEVICE inline Rgb apply(const Tone& tone, Rgb c, std::uint64_t plac
   return clamp({c.r + noise(0), c.g + noise(1), c.b + noise(2)});
 }
 
+SWAFLOW_HOST_DEVICE inline Rgb normalised(const Plan& plan, Rgb c) {
+  return {c.r * plan.scale.r + plan.shift.r, c.g * plan.scale.g + plan.shift.g, c.b * plan.scale.b + plan.shift.b};
+}
+
 }  // namespace pixel
 
 /// The output pixel at (x, y).
@@ -135,7 +139,7 @@ SWAFLOW_HOST_DEVICE inline Rgb render_pixel(const Picture& picture, int x, int y
   for (int i = 0; i < plan.tone_count; ++i) {
     c = pixel::apply(plan.tones[i], c, std::uint64_t(y) * plan.width + x, picture.channels);
   }
-  return {c.r * plan.scale.r + plan.shift.r, c.g * plan.scale.g + plan.shift.g, c.b * plan.scale.b + plan.shift.b};
+  return pixel::normalised(plan, c);
 }
 
 }  // namespace swaflow

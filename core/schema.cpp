@@ -12,6 +12,7 @@ std::string Parameter::expected() const {
   const auto print = [](double limit) { return to_string(to_setting(limit)); };
   if (std::isfinite(rule.min)) text += cat(", from ", print(rule.min));
   if (std::isfinite(rule.max)) text += cat(std::isfinite(rule.min) ? " to " : ", up to ", print(rule.max));
+  if (!rule.lengths.empty()) text += cat(", of length ", join(to_setting(rule.lengths).words, " or "));
   return rule.ascending ? text + ", the lower first" : text;
 }
 
@@ -20,6 +21,7 @@ bool Parameter::allows(const Setting& setting) const {
   if (!Codec<std::vector<double>>::read(setting, numbers)) numbers.clear();
   const auto in_range = [&](double number) { return number >= rule.min && number <= rule.max; };
   const auto offered = [&](const std::string& word) { return std::ranges::count(rule.choices, word) > 0; };
+  if (!rule.lengths.empty() && std::ranges::count(rule.lengths, setting.words.size()) == 0) return false;
   return std::ranges::all_of(numbers, in_range) && (!rule.ascending || std::ranges::is_sorted(numbers)) &&
          (rule.choices.empty() || std::ranges::all_of(setting.words, offered));
 }

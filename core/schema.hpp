@@ -9,11 +9,16 @@
 
 namespace swaflow {
 
+/// "where: ", or nothing when the place is unknown.
+std::string located(const std::string& where);
+
 /// What a parameter may be. For a list, the limits and choices hold for each of its words.
 struct Rule {
   double min = -std::numeric_limits<double>::infinity();
   double max = std::numeric_limits<double>::infinity();
   std::vector<std::string> choices{};
+  /// How long the list may be. Empty for any length.
+  std::vector<std::size_t> lengths{};
   bool required = false;
   /// The list is a range: [low, high].
   bool ascending = false;
@@ -94,7 +99,11 @@ class Schema {
       }
     }
     description_.check_required(settings, where);
-    if (check_) check_(whole);
+    try {
+      if (check_) check_(whole);
+    } catch (const UsageError& error) {
+      throw UsageError(located(where), description_.name, ": ", error.what());
+    }
     return whole;
   }
 
@@ -118,8 +127,5 @@ class Schema {
   Settings T::* others_ = nullptr;
   std::function<void(const T&)> check_;
 };
-
-/// "where: ", or nothing when the place is unknown.
-std::string located(const std::string& where);
 
 }  // namespace swaflow

@@ -21,4 +21,12 @@ std::vector<std::string> differences(const Settings& before, const Settings& now
   return found;
 }
 
+std::string summary(std::vector<std::string> differences) {
+  const std::size_t shown = 4;
+  if (differences.size() <= shown) return join(differences, "; ");
+  const std::size_t more = differences.size() - shown;
+  differences.resize(shown);
+  return cat(join(differences, "; "), "; and ", more, " more");
+}
+
 }  // namespace swaflow

@@ -26,4 +26,7 @@ std::string to_string(const Setting& setting);
 /// "key was 1 and is now 2" for each key in which they differ.
 std::vector<std::string> differences(const Settings& before, const Settings& now);
 
+/// The first few differences, in one line.
+std::string summary(std::vector<std::string> differences);
+
 }  // namespace swaflow

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <iomanip>
 #include <numeric>
 #include <utility>
 
@@ -28,6 +29,10 @@ std::string join(const std::vector<std::string>& words, std::string_view separat
   std::string text;
   for (const auto& word : words) text.append(&word == words.data() ? "" : separator).append(word);
   return text;
+}
+
+std::string percent(double share, int decimals) {
+  return cat(std::fixed, std::setprecision(decimals), 100 * share, "%");
 }
 
 std::string suggestion(std::string_view typed, const std::vector<std::string>& words) {

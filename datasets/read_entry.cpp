@@ -41,7 +41,7 @@ std::string read_image_file(const fs::path& path, std::uint64_t max_bytes) {
 }
 
 void stat_entry(Entry& entry) {
-  struct stat status {};
+  struct stat status{};
   if (entry.kind != Entry::Kind::member && ::stat(entry.name.c_str(), &status) == 0) describe(entry, status);
 }
 

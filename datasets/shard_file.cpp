@@ -65,37 +65,24 @@ void each_column(Index& index, Column column) {
   auto& records = index.records;
   auto& images = index.images;
   const auto rows = records.size();
-  column(
-      "offset", {rows}, [&](auto row, auto) -> auto& { return images[row].offset; });
-  column(
-      "shape", {rows, 3}, [&](auto row, auto i) -> auto& {
-        return *std::array{&images[row].height, &images[row].width, &images[row].channels}[i];
-      });
-  column(
-      "checksum", {rows}, [&](auto row, auto) -> auto& { return images[row].checksum; });
-  column(
-      "name", {rows}, [&](auto row, auto) -> auto& { return records[row].name; });
-  column(
-      "label", {rows}, [&](auto row, auto) -> auto& { return records[row].label; });
-  column(
-      "votes", {rows, index.info.classes.size()}, [&](auto row, auto i) -> auto& { return records[row].votes[i]; });
-  column(
-      "hash", {rows}, [&](auto row, auto) -> auto& { return records[row].hash; });
-  column(
-      "face", {rows}, [&](auto row, auto) -> auto& { return records[row].face; });
-  column(
-      "box", {rows, 4}, [&](auto row, auto i) -> auto& {
-        auto& box = records[row].box;
-        return *std::array{&box.x, &box.y, &box.width, &box.height}[i];
-      });
-  column(
-      "score", {rows}, [&](auto row, auto) -> auto& { return records[row].score; });
-  column(
-      "rotation", {rows}, [&](auto row, auto) -> auto& { return records[row].rotation; });
-  column(
-      "status", {rows}, [&](auto row, auto) -> auto& { return records[row].status; });
-  column(
-      "error", {rows}, [&](auto row, auto) -> auto& { return records[row].error; });
+  column("offset", {rows}, [&](auto row, auto) -> auto& { return images[row].offset; });
+  column("shape", {rows, 3}, [&](auto row, auto i) -> auto& {
+    return *std::array{&images[row].height, &images[row].width, &images[row].channels}[i];
+  });
+  column("checksum", {rows}, [&](auto row, auto) -> auto& { return images[row].checksum; });
+  column("name", {rows}, [&](auto row, auto) -> auto& { return records[row].name; });
+  column("label", {rows}, [&](auto row, auto) -> auto& { return records[row].label; });
+  column("votes", {rows, index.info.classes.size()}, [&](auto row, auto i) -> auto& { return records[row].votes[i]; });
+  column("hash", {rows}, [&](auto row, auto) -> auto& { return records[row].hash; });
+  column("face", {rows}, [&](auto row, auto) -> auto& { return records[row].face; });
+  column("box", {rows, 4}, [&](auto row, auto i) -> auto& {
+    auto& box = records[row].box;
+    return *std::array{&box.x, &box.y, &box.width, &box.height}[i];
+  });
+  column("score", {rows}, [&](auto row, auto) -> auto& { return records[row].score; });
+  column("rotation", {rows}, [&](auto row, auto) -> auto& { return records[row].rotation; });
+  column("status", {rows}, [&](auto row, auto) -> auto& { return records[row].status; });
+  column("error", {rows}, [&](auto row, auto) -> auto& { return records[row].error; });
 }
 
 using Shape = std::vector<std::size_t>;

@@ -38,7 +38,7 @@ void persist(const std::string& path, const std::function<bool()>& succeeds) {
 }  // namespace
 
 struct stat status_of(const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   persist(path, [&] { return ::stat(path.c_str(), &status) == 0; });
   return status;
 }

@@ -39,7 +39,7 @@ class InputFile {
 
   std::string path_;
   Descriptor descriptor_;
-  struct stat status_ {};
+  struct stat status_{};
 };
 
 /// A folder's names, sorted bytewise. They are packed in one buffer, since there may be millions.

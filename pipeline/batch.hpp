@@ -26,6 +26,9 @@ class BatchNode : public Node {
 
   BatchNode(Batch options, Gather gather) : options_(options), gather_(gather) {}
 
+  [[nodiscard]] Execution execution() const override {
+    return {.itemwise = options_.count_failed && !options_.drop_last};
+  }
   void accept(Item& item, Output& out) override;
   void accept_failure(Item& item, Output& out) override;
   void accept_marker(Item& item, Output& out) override;

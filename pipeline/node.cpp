@@ -64,6 +64,14 @@ bool Context::is_sole_reader(int input) const {
   return sole;
 }
 
+bool Context::is_itemwise(int input) const {
+  bool itemwise = true;
+  walk_up(*stage_->inputs.at(input).from, [&](const Stage& stage) {
+    return itemwise = stage.inputs.empty() || stage.execution.parallel || stage.execution.itemwise;
+  });
+  return itemwise;
+}
+
 Settings Context::lineage() const {
   Settings all{{"seed", {{std::to_string(seed())}}}};
   walk_up(*stage_, [&](const Stage& stage) {

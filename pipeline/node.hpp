@@ -53,6 +53,8 @@ class Context {
   }
   /// No other branch sees what reaches `input`, so the source may leave out what this node already has.
   [[nodiscard]] bool is_sole_reader(int input = 0) const;
+  /// One source feeds `input`, through itemwise nodes alone: leaving some items out would not change the others.
+  [[nodiscard]] bool is_itemwise(int input = 0) const;
   /// The parameters that shape this node's result: its own and all upstream ones, as "node.parameter".
   [[nodiscard]] Settings lineage() const;
 
@@ -99,6 +101,8 @@ struct Execution {
   bool parallel = false;
   /// Above 0, the node runs on this many threads of its own: for a device, or for waiting on storage.
   int own_threads = 0;
+  /// It keeps the order, and what it makes of an item does not depend on the others. `parallel` implies this.
+  bool itemwise = false;
 };
 
 /// A stage of a graph. A function is enough for most; derive from this to keep state, or to see failures and markers.

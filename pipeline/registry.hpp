@@ -31,8 +31,13 @@ auto input_of() {
 ///     extern "C" void swaflow_register(swaflow::Registry& registry) { registry.add<Sharpen>(); }
 class Registry {
  public:
-  template <Described Step, class In = typename decltype(input_of<Step>())::type>
+  template <Described... Steps>
   void add() {
+    (add_for<typename decltype(input_of<Steps>())::type, Steps>(), ...);
+  }
+  /// For a step that takes any type, but must know which.
+  template <class In, Described Step>
+  void add_for() {
     add({Step::schema().description(), signature_of<Step, In>(),
          [](const Settings& settings, const std::string& where) {
            Blueprint blueprint = swaflow::bind<In>(Step::schema().parse(settings, where)).blueprint;

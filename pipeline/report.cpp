@@ -27,16 +27,16 @@ std::ostream& operator<<(std::ostream& out, const Report& report) {
     ((table << ' ' << std::setw(8) << cells), ...);
     table << '\n';
   };
-  const auto percent = [](double share) { return cat(std::fixed, std::setprecision(1), 100 * share, "%"); };
+  const auto share = [](double part) { return percent(part, 1); };
   row("node", "items", "dropped", "failed", "items/s", "busy", "no input", "no room");
   for (const auto& node : report.nodes) {
     const auto items = node.received > 0 ? node.received : node.emitted;
     row(node.name, items, node.dropped, node.failed, static_cast<double>(items) / report.seconds,
-        percent(report.busy_share(node)), percent(node.starved_seconds / report.seconds),
-        percent(node.blocked_seconds / report.seconds));
+        share(report.busy_share(node)), share(node.starved_seconds / report.seconds),
+        share(node.blocked_seconds / report.seconds));
   }
   const auto& slowest = report.bottleneck();
-  table << "Bottleneck: " << slowest.name << ", busy for " << percent(report.busy_share(slowest)) << " of "
+  table << "Bottleneck: " << slowest.name << ", busy for " << share(report.busy_share(slowest)) << " of "
         << report.seconds << " s on " << slowest.concurrency << (slowest.concurrency == 1 ? " thread" : " threads");
   return out << table.str() << ".\n";
 }

@@ -75,10 +75,9 @@ std::vector<std::vector<Statistics>> weighted_statistics(const Columns& columns,
   std::vector sums(weights.size(), std::vector<Statistics>(columns.features()));
   columns.each_feature(columns.all(), [&](std::size_t l, const Logs& logs) {
     for (std::size_t j = 0; j < weights.size(); ++j) {
-      const auto [count, log_x, log_rest] = sum_lanes(
-          columns.samples(), [w = weights[j].data(), x = logs.x.data(), rest = logs.rest.data()](std::size_t i) {
-            return std::array{w[i], w[i] * x[i], w[i] * rest[i]};
-          });
+      const auto [count, log_x, log_rest] =
+          sum_lanes(columns.samples(), [w = weights[j].data(), x = logs.x.data(), rest = logs.rest.data()](
+                                           std::size_t i) { return std::array{w[i], w[i] * x[i], w[i] * rest[i]}; });
       sums[j][l] = {count, log_x, log_rest};
     }
   });

@@ -184,9 +184,7 @@ TEST(MixtureFile, RefusesWhatItCannotUse) {
   EXPECT_THAT(refusal([](Model& m) { m.info.settings["mixture.format"] = to_setting(2); }), HasSubstr("format 2"));
   EXPECT_THAT(refusal([](Model& m) { m.info.settings["lbp.grid"] = to_setting(3); }), HasSubstr("LBP settings"));
   EXPECT_THAT(refusal([](Model& m) { m.tensors.erase("mixtures.1.backgrounds"); }), HasSubstr("do not agree"));
-  EXPECT_THAT(refusal([](Model& m) {
-                m.tensors["biases"] = raw_tensor<double>({0, NAN}, {2});
-              }),
+  EXPECT_THAT(refusal([](Model& m) { m.tensors["biases"] = raw_tensor<double>({0, NAN}, {2}); }),
               HasSubstr("impossible value"));
 }
 

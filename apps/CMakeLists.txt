@@ -1,0 +1,23 @@
+find_package(Boost REQUIRED CONFIG COMPONENTS program_options)
+find_package(indicators REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_executable(swaflow
+  main.cpp command.cpp command_line.cpp console.cpp drawn_faces.cpp runner.cpp signals.cpp
+  commands/demo.cpp commands/doctor.cpp commands/eval.cpp commands/graph.cpp commands/inspect.cpp commands/nodes.cpp
+  commands/pack.cpp commands/train.cpp)
+target_compile_definitions(swaflow PRIVATE SWAFLOW_VERSION="${PROJECT_VERSION}")
+# Nothing here is on a hot path, and optimising would double the time to compile it.
+target_compile_options(swaflow PRIVATE -O0)
+target_link_libraries(swaflow PRIVATE swaflow::network swaflow::swanet Boost::program_options indicators::indicators
+                                      nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+if(SWAFLOW_CUDA)
+  find_package(CUDAToolkit REQUIRED)
+  target_compile_definitions(swaflow PRIVATE SWAFLOW_CUDA)
+  target_link_libraries(swaflow PRIVATE CUDA::nvtx3)
+endif()
+
+# The build folder is laid out as an installation is.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_DATADIR}/swaflow)
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/graphs ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_DATADIR}/swaflow/graphs SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/model/bundled ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_DATADIR}/swaflow/models SYMBOLIC)

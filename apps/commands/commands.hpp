@@ -1,0 +1,19 @@
+#pragma once
+
+#include <swaflow/apps/command.hpp>
+
+namespace swaflow::app {
+
+Command demo();
+Command pack();
+Command train();
+Command eval();
+Command graph_run();
+Command graph_check();
+Command graph_draw();
+Command graph_show();
+Command nodes();
+Command inspect();
+Command doctor();
+
+}  // namespace swaflow::app

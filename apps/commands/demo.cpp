@@ -1,0 +1,50 @@
+#include <algorithm>
+#include <iostream>
+
+#include <swaflow/apps/commands/commands.hpp>
+#include <swaflow/apps/drawn_faces.hpp>
+
+namespace swaflow::app {
+namespace {
+
+/// As a shell reads it back.
+std::string shell_word(const std::string& word) {
+  const auto plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || std::string_view("-_./=").find(letter) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(word, plain)) return word;
+  std::string quoted = "'";
+  for (const char letter : word) quoted += letter == '\'' ? R"('\'')" : std::string(1, letter);
+  return quoted + "'";
+}
+
+void show_and_run(const std::vector<std::string>& line) {
+  std::cerr << "\n$ swaflow";
+  for (const std::string& word : line) std::cerr << " " << shell_word(word);
+  std::cerr << "\n";
+  app::run(line);
+}
+
+void perform(const Arguments& arguments) {
+  const fs::path out = arguments.get("out", "swaflow-demo");
+  std::cerr << cat("Drawing faces in ", out / "faces", ".\n");
+  draw_faces(out / "faces");
+  show_and_run({"pack", out / "faces", "--out", out / "data"});
+  show_and_run({"train", out / "data", "--out", out / "run", "--backbone", "none", "--epochs", "5", "--batch-size",
+                "16", "--set", "input.size=64"});
+  show_and_run({"eval", out / "data/test", "--model", out / "run"});
+}
+
+}  // namespace
+
+Command demo() {
+  return {"demo",
+          "",
+          "Pack, train, evaluate and label on drawn faces, showing each command.",
+          {"demo"},
+          {{"out", "DIR", "Where its files go (swaflow-demo)."}},
+          {},
+          perform};
+}
+
+}  // namespace swaflow::app

@@ -1,0 +1,36 @@
+#include <format>
+
+#include <opencv2/core/utility.hpp>
+
+#include <swaflow/apps/commands/commands.hpp>
+#include <swaflow/model/model_file.hpp>
+#include <swaflow/model/swanet/device.hpp>
+#include <swaflow/nodes/model_input.hpp>
+
+namespace swaflow::app {
+namespace {
+
+void perform(const Arguments& /*arguments*/) {
+  const auto print = [](std::string_view name, const std::string& value) {
+    write_output("-", std::format("{:<18}{}\n", name, value));
+  };
+  print("swaflow", SWAFLOW_VERSION);
+  print("OpenCV", cv::getVersionString());
+  for (const auto& [name, value] : compute_facts()) print(name, value);
+  print("auto chooses", choose_compute("auto", "auto", 0).description);
+  try {
+    choose_compute("cuda", "auto", 0);
+  } catch (const Error& error) {
+    print("why no GPU", error.what());
+  }
+  const fs::path model = find_model("");
+  print("bundled model", cat(model, ", ", read_model(model).info.classes.size(), " classes, checksum good"));
+}
+
+}  // namespace
+
+Command doctor() {
+  return {"doctor", "", "Check the installation, and say which device will be used.", {"doctor"}, {}, {}, perform};
+}
+
+}  // namespace swaflow::app

@@ -1,0 +1,50 @@
+#include <csignal>
+#include <iostream>
+
+#include <opencv2/core/utility.hpp>
+#include <opencv2/core/utils/logger.hpp>
+
+#include <swaflow/apps/commands/commands.hpp>
+#include <swaflow/apps/console.hpp>
+#include <swaflow/apps/signals.hpp>
+
+namespace swaflow::app {
+
+const std::vector<Command>& commands() {
+  static const std::vector<Command> all{demo(),       pack(),       train(), eval(),    graph_run(), graph_check(),
+                                        graph_draw(), graph_show(), nodes(), inspect(), doctor()};
+  return all;
+}
+
+namespace {
+
+void set_up_process() {
+  // A file-size limit then fails a write as a full disk does.
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+  // The graph owns the cores: OpenCV gets no threads, and LibTorch's do not spin for 200 ms after their work.
+  cv::setNumThreads(0);
+  ::setenv("KMP_BLOCKTIME", "1", 0);
+  cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
+}
+
+int fail(const std::exception& error, int status) {
+  // LibTorch appends a stack trace.
+  const std::string_view message = error.what();
+  Console(false).note(cat("swaflow: ", message.substr(0, message.find("\nException raised"))));
+  return status;
+}
+
+}  // namespace
+}  // namespace swaflow::app
+
+int main(int count, char** words) try {
+  swaflow::app::set_up_process();
+  swaflow::app::run({words + 1, words + count});
+  return std::cout.flush() ? 0 : 1;
+} catch (const swaflow::app::Interrupted& stop) {
+  return 128 + stop.signal;
+} catch (const swaflow::UsageError& error) {
+  return swaflow::app::fail(error, 2);
+} catch (const std::exception& error) {
+  return swaflow::app::fail(error, 1);
+}

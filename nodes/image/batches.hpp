@@ -1,0 +1,41 @@
+#pragma once
+
+#include <swaflow/nodes/sample.hpp>
+#include <swaflow/pipeline/bind.hpp>
+
+// Steps on whole batches.
+namespace swaflow {
+
+struct Mixup {
+  double alpha = 1;
+  double p = 1;
+
+  static Schema<Mixup> schema();
+  Samples operator()(Samples batch, Random& random) const;
+};
+
+/// A batch as a network takes it, with no LibTorch in the type:
+///
+///     auto x = torch::from_blob(batch.values.get(), batch.shape).permute({0, 3, 1, 2});
+///     auto y = torch::tensor(batch.labels);
+struct Tensors {
+  /// Images, height, width and 3.
+  std::array<std::int64_t, 4> shape{};
+  /// Normalised, or else from 0 to 255.
+  std::shared_ptr<float> values{};
+  /// -1 for none. After mixup, image i is `samples[i].mix` of label i, and the rest is of the label before it.
+  std::vector<std::int64_t> labels{};
+  Samples samples{};
+
+  [[nodiscard]] std::size_t bytes() const { return sizeof(float) * shape[0] * shape[1] * shape[2] * shape[3]; }
+};
+
+struct ToTensors {
+  using Input = Samples;
+  using Output = Tensors;
+
+  static Schema<ToTensors> schema();
+  [[nodiscard]] static std::unique_ptr<Node> make();
+};
+
+}  // namespace swaflow

@@ -1,0 +1,101 @@
+#include <swaflow/nodes/input/read_shards.hpp>
+
+#include <format>
+#include <numeric>
+
+#include <swaflow/nodes/roles.hpp>
+
+namespace swaflow {
+namespace {
+
+class ReadShardsNode : public Node, public DataSource, public Repeatable {
+ public:
+  explicit ReadShardsNode(ReadShards options) : options_(std::move(options)) {}
+
+  [[nodiscard]] const DataInfo& data() const override { return data_; }
+
+  void open() override {
+    if (shard_files(options_.path).empty() && !shard_files(options_.path / "train").empty()) {
+      throw Error(options_.path, " holds several splits. Name one, such as ", options_.path / "test", ".");
+    }
+    const ShardSet shards(options_.path);
+    const auto source = shards.origin().find("source");
+    data_ = {.name = source == shards.origin().end() ? "shards" : to_string(source->second),
+             .hash = std::format("{:016x}", shards.hash()),
+             .classes = std::make_shared<const std::vector<std::string>>(shards.classes()),
+             .framing = shards.framing(),
+             .class_counts = std::vector<std::uint64_t>(shards.classes().size()),
+             .shards = shards,
+             .all_gray = shards.all_gray(),
+             .largest_side = shards.largest_side()};
+    for (std::size_t row = 0; row < shards.size(); ++row) {
+      const Record& record = shards.record(row);
+      if (!wanted(record)) continue;
+      rows_.push_back(row);
+      if (record.status != "ok") continue;
+      ++data_.count;
+      if (record.label >= 0) ++data_.class_counts.at(record.label);
+    }
+    if (data_.count == 0) {
+      throw Error(options_.path, " has no ", options_.keep == "all" ? "" : "labelled ",
+                  "images. Pack a data set that has.");
+    }
+  }
+
+  void repeat(int first, int end) override {
+    epoch_ = first;
+    options_.epochs = end;
+  }
+
+  bool produce(Output& out) override {
+    if (epoch_ >= options_.epochs) return false;
+    if (next_ == rows_.size()) {
+      out.mark(Marker::epoch_end, epoch_++);
+      next_ = 0;
+      return true;
+    }
+    if (next_ == 0 && options_.shuffle) {
+      std::ranges::sort(rows_);
+      context().random({.epoch = epoch_}).shuffle(rows_);
+    }
+    send(rows_[next_++], out);
+    return true;
+  }
+
+ private:
+  [[nodiscard]] bool wanted(const Record& record) const {
+    if (options_.keep == "all") return true;
+    const double votes = std::accumulate(record.votes.begin(), record.votes.end(), 0.0);
+    return record.status == "ok" && (record.label >= 0 || (options_.keep == "voted" && votes >= options_.min_votes));
+  }
+
+  void send(std::size_t row, Output& out) const {
+    const Record& record = data_.shards->record(row);
+    Sample sample;
+    static_cast<Annotation&>(sample) = {.record = record, .classes = data_.classes, .is_face = true};
+    if (record.status == "ok") sample.set_pixels(data_.shards->pixels(row));
+    Item item{.value = Value::of(std::move(sample)), .origin = context().origin(row, epoch_, record.name)};
+    record.status == "ok" ? out.push(std::move(item)) : out.fail(std::move(item), record.status, record.error);
+  }
+
+  ReadShards options_;
+  DataInfo data_;
+  std::vector<std::size_t> rows_;
+  int epoch_ = 0;
+  std::size_t next_ = 0;
+};
+
+}  // namespace
+
+Schema<ReadShards> ReadShards::schema() {
+  return Schema<ReadShards>("read_shards", "Reads a split that pack or write_shards made.")
+      .param("path", &ReadShards::path, "The split's folder, or one shard.", {.required = true, .adjustable = true})
+      .param("shuffle", &ReadShards::shuffle, "Give each epoch in a new order, drawn over the whole split.")
+      .param("epochs", &ReadShards::epochs, "Passes over the data. A train node asks for its own.", {.min = 1})
+      .param("keep", &ReadShards::keep, "Every row; images with a label; or also those with enough votes.",
+             {.choices = {"all", "labelled", "voted"}})
+      .param("min_votes", &ReadShards::min_votes, "How many votes are enough.", {.min = 1});
+}
+std::unique_ptr<Node> ReadShards::make() const { return std::make_unique<ReadShardsNode>(*this); }
+
+}  // namespace swaflow

@@ -1,0 +1,11 @@
+#include <swaflow/nodes/network.hpp>
+
+namespace swaflow {
+
+Registry all_nodes() {
+  Registry registry = image_nodes();
+  registry.add<Train, Infer>();
+  return registry;
+}
+
+}  // namespace swaflow

@@ -1,0 +1,84 @@
+#include <swaflow/nodes/network/run_folder.hpp>
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include <swaflow/model/model_file.hpp>
+
+namespace swaflow {
+namespace {
+
+File locked(const fs::path& folder) {
+  make_folders(folder);
+  File file(folder, O_RDONLY);
+  file.lock();
+  return file;
+}
+
+}  // namespace
+
+Schema<RunState> RunState::schema() {
+  return Schema<RunState>("checkpoint", "")
+      .param("state.epoch", &RunState::epoch, "", {.min = 0})
+      .param("state.batches", &RunState::batches, "")
+      .param("state.images", &RunState::images, "")
+      .param("state.loss_sum", &RunState::loss_sum, "")
+      .param("state.correct_sum", &RunState::correct_sum, "")
+      .param("state.epoch_size", &RunState::epoch_size, "")
+      .param("state.best_epoch", &RunState::best_epoch, "")
+      .param("state.best_accuracy", &RunState::best_accuracy, "")
+      .param("state.history", &RunState::history, "")
+      .other_keys(&RunState::identity, "");
+}
+
+void RunState::next_epoch() {
+  ++epoch;
+  epoch_size = std::exchange(images, 0);
+  batches = 0;
+  loss_sum = correct_sum = 0;
+}
+
+RunFolder::RunFolder(const fs::path& folder, const Settings& identity, bool overwrite) : lock_(locked(folder)) {
+  try {
+    if (fs::exists(checkpoint())) initial_ = RunState::schema().parse(read_checkpoint_progress(checkpoint()));
+  } catch (const UsageError&) {
+    if (!overwrite) throw Error(checkpoint(), ": the checkpoint is damaged. Start again with --overwrite.");
+  } catch (const Error&) {
+    if (!overwrite) throw;
+  }
+  const bool foreign_model = fs::exists(model()) && !made_model();
+  if (overwrite) {
+    if (foreign_model) set_aside(model());
+    for (const fs::path& file : {model(), checkpoint(), folder / "metrics.jsonl"}) fs::remove(file);
+    initial_ = {};
+  } else if (const auto changes = differences(initial_.identity, identity);
+             fs::exists(checkpoint()) && !changes.empty()) {
+    throw Error(folder, " holds another run: ", summary(changes), ".\nChoose another --out, or add --overwrite.");
+  } else if (foreign_model) {
+    throw Error(model(), " is not from a run that can be continued.\nChoose another --out, or add --overwrite.");
+  }
+  initial_.identity = identity;
+  if (!fs::exists(model())) initial_.best_epoch = 0;
+  write_file(folder / "settings.json", settings_to_json(identity) + "\n");
+}
+
+bool RunFolder::made_model() const try {
+  const Settings training = read_model(model()).info.training;
+  const auto recorded = [&](const auto& entry) {
+    return training.contains(entry.first) && training.at(entry.first) == entry.second;
+  };
+  return !initial_.identity.empty() && std::ranges::all_of(initial_.identity, recorded);
+} catch (const Error&) {
+  return false;
+}
+
+void RunFolder::save(const Trainer& trainer, const RunState& state) const {
+  trainer.save_checkpoint(checkpoint(), RunState::schema().print(state));
+}
+
+void RunFolder::write_metrics(const RunState& state) const {
+  write_file(lock_.path() / "metrics.jsonl", join(state.history, "\n") + (state.history.empty() ? "" : "\n"));
+}
+
+}  // namespace swaflow

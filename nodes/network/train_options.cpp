@@ -1,0 +1,83 @@
+#include <swaflow/model/swanet/architectures.hpp>
+#include <swaflow/nodes/network/compute_options.hpp>
+#include <swaflow/nodes/network/train.hpp>
+
+namespace swaflow {
+namespace {
+
+void check_network(const Train& train) {
+  // A model to fine-tune brings its own architecture, which is known once it is opened.
+  if (!train.model.empty()) return;
+  for (const Description& network : network_descriptions()) {
+    if (network.name != train.architecture) continue;
+    Description both = Train::schema().description();
+    both.parameters.insert(both.parameters.end(), network.parameters.begin(), network.parameters.end());
+    for (const auto& [key, setting] : train.settings) {
+      if (!both.find(key)) both.reject(key, setting);
+    }
+  }
+  complete_network_settings({.architecture = train.architecture,
+                             .input = {.size = train.input_size.value_or(InputSpec{}.size)},
+                             .settings = train.settings});
+}
+
+}  // namespace
+
+Schema<Train> Train::schema() {
+  const Rule adjustable{.adjustable = true};
+  return with_compute(
+      Schema<Train>("train",
+                    "Trains a network on its first input, and after each epoch validates on its second. Run again, it "
+                    "continues from its checkpoint.")
+          .param("out", &Train::out, "The run's folder.", {.required = true, .adjustable = true})
+          .param("epochs", &Train::epochs, "Passes over the data.", {.min = 1})
+          .param("select", &Train::select,
+                 "Keep the epoch that is best on the second input, or the last. 'test' says that the second input is "
+                 "test data, and marks the figures as optimistic.",
+                 {.choices = {"valid", "last", "test"}})
+          .param("architecture", &Train::architecture, "swanet, or a network from a plugin.")
+          .param("input.size", &Train::input_size,
+                 "The side of the network's input. With none, that of 'model', or 224.", {.min = 8, .max = 2048})
+          .param("input.color", &Train::color, "Whether the model is to see only grey. auto follows the data.",
+                 {.choices = {"auto", "gray", "rgb"}})
+          .param("classes", &Train::classes, "The classes to learn. Empty for those of the data.")
+          .param("backbone", &Train::backbone, "A name on the Hugging Face hub, a .safetensors or .pth file, or none.")
+          .param("model", &Train::model, "A swaflow model to fine-tune, in place of 'backbone'.", adjustable)
+          .param("freeze_backbone", &Train::freeze_backbone, "Train only what follows the backbone.")
+          .param("targets", &Train::targets, "Learn the label, or the shares of the votes where an image has votes.",
+                 {.choices = {"majority", "votes"}})
+          .param("optimizer", &Train::optimizer, "adam adds the decay to each gradient; adamw shrinks the matrices.",
+                 {.choices = {"adam", "adamw"}})
+          .param("rate", &Train::rate, "The learning rate.", {.min = 0})
+          .param("head_rate", &Train::head_rate, "Multiplies the rate outside the backbone.", {.min = 0})
+          .param("weight_decay", &Train::weight_decay, "See 'optimizer'.", {.min = 0})
+          .param("clip", &Train::clip, "The greatest norm of the gradients. 0 for no limit.", {.min = 0})
+          .param("schedule", &Train::schedule, "The rate falls by 'gamma' after each epoch, or along a cosine to 0.",
+                 {.choices = {"exponential", "cosine"}})
+          .param("gamma", &Train::gamma, "See 'schedule'.", {.min = 0, .max = 1})
+          .param("warmup", &Train::warmup, "The share of the run over which the rate first rises.",
+                 {.min = 0, .max = 0.9})
+          .param("average", &Train::average,
+                 "The decay of a moving average of the weights, which is then the model. 0 for none.",
+                 {.min = 0, .max = 1})
+          .param("calibrate", &Train::calibrate, "Fit the model's temperature on the validation data.")
+          .param("mirror", &Train::mirror, "The model averages each image with its mirror image, at twice the work.")
+          .param("half", &Train::half, "Store the model as float16.")
+          .param("max_steps", &Train::max_steps, "Stop after this many steps in all, without changing the schedule.",
+                 {.min = 0, .adjustable = true})
+          .param("checkpoint_every", &Train::checkpoint_every,
+                 "Steps between checkpoints. With none, five minutes. Each epoch ends with one too.",
+                 {.min = 1, .adjustable = true})
+          .param("overwrite", &Train::overwrite, "Start again.", adjustable)
+          .other_keys(&Train::settings, "The architecture's own settings.")
+          .check(check_network));
+}
+
+double Train::rate_at(double done) const {
+  const double share = std::min(1.0, done / epochs);
+  if (share < warmup) return rate * share / warmup;
+  if (schedule == "exponential") return rate * std::pow(gamma, std::floor(done));
+  return rate * (1 + std::cos(std::numbers::pi * (share - warmup) / (1 - warmup))) / 2;
+}
+
+}  // namespace swaflow

@@ -1,0 +1,17 @@
+#include <swaflow/nodes/nodes.hpp>
+
+namespace swaflow {
+
+Registry image_nodes() {
+  Registry registry;
+  registry.add<ReadDataset, ReadShards, Decode>();
+  registry.add<Resize, LimitSize, CenterCrop, RandomCrop, RandomResizedCrop, Pad, Flip, Affine, RandomErasing>();
+  registry.add<ColorJitter, Gray, Equalize, Clahe, Blur, GaussianNoise, Normalize, Prepare>();
+  registry.add<Balance, DropDuplicates, DropBlurry, Shuffle, Take, Cache, Mix>();
+  registry.add_for<Sample, Batch>();
+  registry.add<Mixup, ToTensors>();
+  registry.add<WriteShards, SaveImages, SavePreview, Evaluate, Discard>();
+  return registry;
+}
+
+}  // namespace swaflow

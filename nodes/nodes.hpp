@@ -1,0 +1,23 @@
+#pragma once
+
+// Everything for graphs of images that need no network. <swaflow/nodes/network.hpp> adds the rest.
+#include <swaflow/nodes/graph_file.hpp>
+#include <swaflow/nodes/image/batches.hpp>
+#include <swaflow/nodes/image/color.hpp>
+#include <swaflow/nodes/image/geometry.hpp>
+#include <swaflow/nodes/image/selection.hpp>
+#include <swaflow/nodes/input/decode.hpp>
+#include <swaflow/nodes/input/read_dataset.hpp>
+#include <swaflow/nodes/input/read_shards.hpp>
+#include <swaflow/nodes/model_input.hpp>
+#include <swaflow/nodes/output/evaluate.hpp>
+#include <swaflow/nodes/output/save_images.hpp>
+#include <swaflow/nodes/output/write_shards.hpp>
+#include <swaflow/pipeline/pipeline.hpp>
+
+namespace swaflow {
+
+/// The nodes above, by name.
+Registry image_nodes();
+
+}  // namespace swaflow

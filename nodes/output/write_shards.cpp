@@ -1,0 +1,179 @@
+#include <swaflow/nodes/output/write_shards.hpp>
+
+#include <unordered_set>
+
+#include <swaflow/nodes/roles.hpp>
+
+namespace swaflow {
+namespace {
+
+/// Samples that have no split go into the output folder itself.
+const std::array<std::string, 4> splits{"", "train", "valid", "test"};
+
+/// Says what each split holds, and how much of it the model will have seen in training.
+std::vector<std::string> summarise(const std::map<std::string, ShardSet>& sets, const fs::path& out) {
+  std::unordered_set<std::uint64_t> in_train;
+  std::vector<std::string> lines;
+  for (const std::string& split : splits) {
+    if (!sets.contains(split)) continue;
+    const ShardSet& set = sets.at(split);
+    std::map<std::string, std::uint64_t> counts;
+    std::uint64_t labelled = 0;
+    std::uint64_t duplicates = 0;
+    bool voted = false;
+    for (std::size_t row = 0; row < set.size(); ++row) {
+      const Record& record = set.record(row);
+      ++counts[record.status];
+      if (record.status != "ok") continue;
+      if (split == "train") in_train.insert(record.hash);
+      labelled += record.label >= 0;
+      duplicates += record.label >= 0 && split != "train" && in_train.contains(record.hash);
+      voted = voted || !record.votes.empty();
+    }
+    std::string line = cat((out / split / "").parent_path(), ": ", labelled, " images with a ",
+                           voted ? "majority " : "", "label, of ", counts["ok"]);
+    if (duplicates > 0)
+      line += cat("; ", duplicates, " of them (", percent(1.0 * duplicates / labelled, 1), ") are also in train");
+    for (const auto& [status, count] : counts) {
+      if (status != "ok") line += cat("; ", count, " ", status);
+    }
+    lines.push_back(line + ".");
+  }
+  return lines;
+}
+
+class WriteShardsNode : public Node {
+ public:
+  explicit WriteShardsNode(WriteShards options) : options_(std::move(options)) {}
+
+  void open() override {
+    const DataInfo data = upstream_data(context());
+    info_ = {options_.classes.empty() ? *data.classes : options_.classes, data.framing, context().lineage()};
+    info_.origin["source"] = to_setting(data.name);
+    info_.origin["source_hash"] = to_setting(data.hash);
+    total_ = data.count;
+    make_folders(options_.out);
+    open_earlier_shards();
+
+    const auto sources = context().upstream<Skippable>();
+    by_index_ = sources.size() == 1 && context().is_itemwise();
+    if (by_index_ && context().is_sole_reader()) {
+      sources.front()->skip([done = done_](std::uint64_t index, const std::string& split) {
+        return done.contains(split) && index < done.at(split);
+      });
+    }
+  }
+
+  void accept(Item& item, Output& out) override { store(item, item.value.as<Sample>().pixels(), out); }
+  void accept_failure(Item& item, Output& out) override { store(item, {}, out); }
+
+  bool produce(Output& /*out*/) override {
+    if (done_.empty() && images_ == 0) throw Error("no image could be read", first_error_, ".");
+    std::map<std::string, ShardSet> sets;
+    for (auto& [split, writer] : writers_) {
+      if (!writer.finished()) {
+        writer.advance(position_ + 1);
+        writer.finish();
+      }
+      sets.emplace(split, options_.out / split);
+    }
+    for (const std::string& line : summarise(sets, options_.out)) context().note(line);
+    return false;
+  }
+
+  void interrupt() override {
+    for (auto& [split, writer] : writers_) {
+      if (!writer.finished() && images_ > 0) writer.flush();
+    }
+  }
+
+ private:
+  void open_earlier_shards() {
+    for (const std::string& split : splits) {
+      const auto files = shard_files(options_.out / split);
+      if (options_.overwrite) clear(files);
+      if (options_.overwrite || files.empty()) continue;
+      const ShardWriter& earlier = writer(split);
+      done_[split] = earlier.finished() ? std::numeric_limits<std::uint64_t>::max() : earlier.consumed();
+    }
+    if (!done_.empty()) context().note(cat("Continuing ", options_.out, "."));
+  }
+
+  /// Deletes sound shards, unless the graph reads them. Anything else is someone's own, or edited, and is kept.
+  void clear(const std::vector<fs::path>& files) const {
+    for (const DataSource* source : context().upstream<DataSource>()) {
+      const auto& shards = source->data().shards;
+      if (shards && !files.empty() &&
+          fs::equivalent(shards->files().front().parent_path() / ".", files.front().parent_path() / ".")) {
+        throw Error(options_.out, " is what this graph reads, so it cannot be overwritten. Choose another output.");
+      }
+    }
+    for (const fs::path& file : files) {
+      try {
+        ShardSet(file, ShardSet::Unfinished::accept).verify();
+        fs::remove(file);
+      } catch (const Error&) {
+        const fs::path renamed = fs::path(file) += ".old";
+        fs::rename(file, renamed);
+        context().note(cat("Kept ", file, " as ", set_aside(renamed), "."));
+      }
+    }
+  }
+
+  ShardWriter& writer(const std::string& split) {
+    if (std::ranges::count(splits, split) == 0) throw UsageError("'", split, "' is not train, valid or test.");
+    const ShardLimits limits{.bytes = static_cast<std::uint64_t>(options_.shard_megabytes) << 20};
+    return writers_.try_emplace(split, options_.out / split, info_, limits).first->second;
+  }
+
+  void store(const Item& item, const cv::Mat& pixels, Output& out) {
+    // A run continues from a count: of the source's items if each stands alone, and else of those that came here.
+    position_ = by_index_ ? item.origin.index : received_++;
+    context().progress({"pack", position_ + 1, total_ > 0 ? std::optional(total_) : std::nullopt});
+    Annotation annotation = annotation_of(item);
+    if (done_.contains(annotation.split) && position_ < done_[annotation.split]) return out.drop();
+    if (item.failure && first_error_.empty()) first_error_ = cat("; ", item.failure->item, ": ", item.failure->message);
+    images_ += !item.failure;
+    ShardWriter& shards = writer(annotation.split);
+    shards.advance(position_);
+    translate(annotation);
+    shards.add(annotation.record, pixels);
+  }
+
+  /// Into the classes of the shards, by name.
+  void translate(Annotation& annotation) {
+    if (!index_) index_.emplace(info_.classes);
+    Record& record = annotation.record;
+    std::vector<float> votes(record.votes.empty() ? 0 : info_.classes.size());
+    for (int i = 0; i < std::ssize(record.votes); ++i) votes.at((*index_)(annotation, i)) += record.votes[i];
+    record.votes = std::move(votes);
+    if (record.label < 0) return;
+    record.label = (*index_)(annotation, record.label);
+    if (record.label < 0) throw UsageError("its label is not one of the source's classes. Name them in 'classes'.");
+  }
+
+  WriteShards options_;
+  ShardInfo info_;
+  std::optional<ClassIndex> index_;
+  std::map<std::string, ShardWriter> writers_;
+  /// For each split, the position up to which an earlier run has written it.
+  std::map<std::string, std::uint64_t> done_;
+  bool by_index_ = false;
+  std::uint64_t total_ = 0, received_ = 0, position_ = 0, images_ = 0;
+  std::string first_error_;
+};
+
+}  // namespace
+
+Schema<WriteShards> WriteShards::schema() {
+  return Schema<WriteShards>("write_shards",
+                             "Stores samples as HDF5 shards, in a folder for each split. Run again, it continues.")
+      .param("out", &WriteShards::out, "The folder.", {.required = true, .adjustable = true})
+      .param("classes", &WriteShards::classes, "What the labels mean, for a source that does not say.")
+      .param("shard_megabytes", &WriteShards::shard_megabytes, "The size of a shard.",
+             {.min = 1, .max = 4096, .adjustable = true})
+      .param("overwrite", &WriteShards::overwrite, "Start again.", {.adjustable = true});
+}
+std::unique_ptr<Node> WriteShards::make() const { return std::make_unique<WriteShardsNode>(*this); }
+
+}  // namespace swaflow
