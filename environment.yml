@@ -12,6 +12,8 @@ dependencies:
   - tbb-devel=2023.1
   - libopencv=4.13=headless*
   - libjpeg-turbo=3.2
+  - libpng=1.6
+  - libtiff=4
   - libheif=1.19
   - hdf5=2.2
   - highfive=3.3
