@@ -107,7 +107,9 @@ void download(const std::string& url, const File& file) {
 
 /// Plain names with slashes between them, which cannot leave a folder or change a URL's meaning.
 bool is_plain_path(std::string_view text) {
-  const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.' || c == '/'; };
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '-' || c == '_' || c == '.' || c == '/';
+  };
   const std::string framed = cat("/", text, "/");
   return std::ranges::all_of(text, plain) && framed.find("/.") == std::string::npos &&
          framed.find("//") == std::string::npos;

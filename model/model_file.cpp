@@ -109,18 +109,18 @@ auto reading(const fs::path& name, Read read) {
 }  // namespace
 
 Metadata to_metadata(const ModelInfo& info) {
-  Json json{{"format", format_version},
-            {"architecture", info.architecture},
-            {"classes", info.classes},
-            {"input",
-             {{"size", info.input.size},
-              {"color", info.input.gray ? "gray" : "rgb"},
-              {"source_size", info.input.source_size ? Json(*info.input.source_size) : Json()}}},
-            {"crop",
-             {{"scale", info.framing.scale}, {"shift_x", info.framing.shift_x}, {"shift_y", info.framing.shift_y}}},
-            {"temperature", info.temperature},
-            {"mirror", info.mirror},
-            {"training", flat_json(info.training)}};
+  Json json{
+      {"format", format_version},
+      {"architecture", info.architecture},
+      {"classes", info.classes},
+      {"input",
+       {{"size", info.input.size},
+        {"color", info.input.gray ? "gray" : "rgb"},
+        {"source_size", info.input.source_size ? Json(*info.input.source_size) : Json()}}},
+      {"crop", {{"scale", info.framing.scale}, {"shift_x", info.framing.shift_x}, {"shift_y", info.framing.shift_y}}},
+      {"temperature", info.temperature},
+      {"mirror", info.mirror},
+      {"training", flat_json(info.training)}};
   for (const auto& [key, setting] : info.settings) {
     const std::string group = key.substr(0, key.find('.'));
     if (common_keys.contains(group)) throw Error("a model's setting cannot be named '", key, "'. Rename it.");

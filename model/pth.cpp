@@ -28,12 +28,26 @@ const std::map<std::string_view, std::string> storage_types{
 
 /// Tensors, and the plain data that training scripts save beside them.
 bool is_data(std::string_view global) {
-  static const std::set<std::string_view> names{
-      "torch._utils._rebuild_tensor", "torch._utils._rebuild_tensor_v2", "torch._utils._rebuild_parameter",
-      "torch.Size", "torch.device", "collections.OrderedDict", "collections.Counter", "collections.defaultdict",
-      "__builtin__.dict", "__builtin__.set", "builtins.dict", "builtins.set", "argparse.Namespace", "_codecs.encode",
-      "numpy.dtype", "numpy.ndarray", "numpy.core.multiarray.scalar", "numpy.core.multiarray._reconstruct",
-      "numpy._core.multiarray.scalar", "numpy._core.multiarray._reconstruct"};
+  static const std::set<std::string_view> names{"torch._utils._rebuild_tensor",
+                                                "torch._utils._rebuild_tensor_v2",
+                                                "torch._utils._rebuild_parameter",
+                                                "torch.Size",
+                                                "torch.device",
+                                                "collections.OrderedDict",
+                                                "collections.Counter",
+                                                "collections.defaultdict",
+                                                "__builtin__.dict",
+                                                "__builtin__.set",
+                                                "builtins.dict",
+                                                "builtins.set",
+                                                "argparse.Namespace",
+                                                "_codecs.encode",
+                                                "numpy.dtype",
+                                                "numpy.ndarray",
+                                                "numpy.core.multiarray.scalar",
+                                                "numpy.core.multiarray._reconstruct",
+                                                "numpy._core.multiarray.scalar",
+                                                "numpy._core.multiarray._reconstruct"};
   return names.contains(global) || storage_types.contains(global);
 }
 
@@ -194,7 +208,8 @@ RawTensors parse_pth(std::string_view bytes, const fs::path& name) {
   try {
     return bytes.starts_with("PK") ? parse_zip(bytes) : parse_legacy(bytes);
   } catch (const Error& error) {
-    throw Error(name, ": cannot be read as weights: ", error.what(), ". Save it with torch.save(model.state_dict(), ...).");
+    throw Error(name, ": cannot be read as weights: ", error.what(),
+                ". Save it with torch.save(model.state_dict(), ...).");
   }
 }
 

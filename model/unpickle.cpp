@@ -54,46 +54,46 @@ void Reader::execute(unsigned char code) {
   const auto text = [&](int width) { push({Kind::text, 0, std::string(take(number(width)))}); };
   const auto tuple = [&](std::size_t count) { push({.kind = Kind::list, .items = pop_from(stack_.size() - count)}); };
   switch (code) {
-    case 0x80: take(1); break;                                               // PROTO
-    case 0x95: take(8); break;                                               // FRAME
-    case '(': marks_.push_back(stack_.size()); break;                        // MARK
-    case 'N': push({Kind::none}); break;                                     // NONE
-    case 0x88: push({Kind::integer, 1}); break;                              // NEWTRUE
-    case 0x89: push({Kind::integer, 0}); break;                              // NEWFALSE
-    case 'K': push({Kind::integer, std::int64_t(number(1))}); break;         // BININT1
-    case 'M': push({Kind::integer, std::int64_t(number(2))}); break;         // BININT2
-    case 'J': push_integer(4); break;                                        // BININT
-    case 0x8a: push_integer(number(1)); break;                               // LONG1
-    case 'G': push({Kind::other, std::int64_t(number(8))}); break;           // BINFLOAT
-    case 'U':                                                                // SHORT_BINSTRING
-    case 'C':                                                                // SHORT_BINBYTES
-    case 0x8c: text(1); break;                                               // SHORT_BINUNICODE
-    case 'T':                                                                // BINSTRING
-    case 'B':                                                                // BINBYTES
-    case 'X': text(4); break;                                                // BINUNICODE
-    case ']':                                                                // EMPTY_LIST
-    case 0x8f:                                                               // EMPTY_SET
-    case ')': tuple(0); break;                                               // EMPTY_TUPLE
-    case 0x85:                                                               // TUPLE1
-    case 0x86:                                                               // TUPLE2
-    case 0x87: tuple(code - 0x84); break;                                    // TUPLE3
-    case 't': push({.kind = Kind::list, .items = pop_marked()}); break;      // TUPLE
-    case '}': push({Kind::dict}); break;                                     // EMPTY_DICT
-    case 'a': extend({pop()}); break;                                        // APPEND
-    case 's': extend(pop_from(stack_.size() - 2)); break;                    // SETITEM
-    case 'e':                                                                // APPENDS
-    case 0x90:                                                               // ADDITEMS
-    case 'u': extend(pop_marked()); break;                                   // SETITEMS
-    case 'q': remember(number(1)); break;                                    // BINPUT
-    case 'r': remember(number(4)); break;                                    // LONG_BINPUT
-    case 0x94: remember(memo_.size()); break;                                // MEMOIZE
-    case 'h': recall(number(1)); break;                                      // BINGET
-    case 'j': recall(number(4)); break;                                      // LONG_BINGET
-    case 'Q': push({.kind = Kind::persistent, .items = {pop()}}); break;     // BINPERSID
-    case 'b': pop(); break;                                                  // BUILD
-    case 0x81:                                                               // NEWOBJ
-    case 'R': push_call(); break;                                            // REDUCE
-    case 'c': {                                                              // GLOBAL
+    case 0x80: take(1); break;                                            // PROTO
+    case 0x95: take(8); break;                                            // FRAME
+    case '(': marks_.push_back(stack_.size()); break;                     // MARK
+    case 'N': push({Kind::none}); break;                                  // NONE
+    case 0x88: push({Kind::integer, 1}); break;                           // NEWTRUE
+    case 0x89: push({Kind::integer, 0}); break;                           // NEWFALSE
+    case 'K': push({Kind::integer, std::int64_t(number(1))}); break;      // BININT1
+    case 'M': push({Kind::integer, std::int64_t(number(2))}); break;      // BININT2
+    case 'J': push_integer(4); break;                                     // BININT
+    case 0x8a: push_integer(number(1)); break;                            // LONG1
+    case 'G': push({Kind::other, std::int64_t(number(8))}); break;        // BINFLOAT
+    case 'U':                                                             // SHORT_BINSTRING
+    case 'C':                                                             // SHORT_BINBYTES
+    case 0x8c: text(1); break;                                            // SHORT_BINUNICODE
+    case 'T':                                                             // BINSTRING
+    case 'B':                                                             // BINBYTES
+    case 'X': text(4); break;                                             // BINUNICODE
+    case ']':                                                             // EMPTY_LIST
+    case 0x8f:                                                            // EMPTY_SET
+    case ')': tuple(0); break;                                            // EMPTY_TUPLE
+    case 0x85:                                                            // TUPLE1
+    case 0x86:                                                            // TUPLE2
+    case 0x87: tuple(code - 0x84); break;                                 // TUPLE3
+    case 't': push({.kind = Kind::list, .items = pop_marked()}); break;   // TUPLE
+    case '}': push({Kind::dict}); break;                                  // EMPTY_DICT
+    case 'a': extend({pop()}); break;                                     // APPEND
+    case 's': extend(pop_from(stack_.size() - 2)); break;                 // SETITEM
+    case 'e':                                                             // APPENDS
+    case 0x90:                                                            // ADDITEMS
+    case 'u': extend(pop_marked()); break;                                // SETITEMS
+    case 'q': remember(number(1)); break;                                 // BINPUT
+    case 'r': remember(number(4)); break;                                 // LONG_BINPUT
+    case 0x94: remember(memo_.size()); break;                             // MEMOIZE
+    case 'h': recall(number(1)); break;                                   // BINGET
+    case 'j': recall(number(4)); break;                                   // LONG_BINGET
+    case 'Q': push({.kind = Kind::persistent, .items = {pop()}}); break;  // BINPERSID
+    case 'b': pop(); break;                                               // BUILD
+    case 0x81:                                                            // NEWOBJ
+    case 'R': push_call(); break;                                         // REDUCE
+    case 'c': {                                                           // GLOBAL
       const std::string module = line();
       push_global(module, line());
       break;
@@ -162,7 +162,9 @@ void Reader::push_call() {
   }
 }
 
-void Reader::extend(const std::vector<Value*>& items) { top()->items.insert(top()->items.end(), items.begin(), items.end()); }
+void Reader::extend(const std::vector<Value*>& items) {
+  top()->items.insert(top()->items.end(), items.begin(), items.end());
+}
 
 void Reader::remember(std::uint64_t slot) {
   if (slot > work_) malformed();

@@ -1,6 +1,8 @@
 if(SWAFLOW_CUDA)
   enable_language(CUDA)
 endif()
+# LibTorch has its profiler inside, but warns that it cannot find it.
+set(kineto_LIBRARY torch)
 find_package(Torch 2.10 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
@@ -8,4 +10,12 @@ swaflow_library(swanet SOURCES unity.cpp fused.cpp tile.cpp PUBLIC swaflow::mode
 set_source_files_properties(fused.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(tile.cpp PROPERTIES COMPILE_OPTIONS "-O2;-mavx512bf16;-mavx512vl")
+endif()
+
+if(SWAFLOW_CUDA)
+  find_package(CUDAToolkit REQUIRED)
+  target_sources(swaflow_swanet PRIVATE cuda_backend.cpp render_kernel.cu)
+  target_compile_definitions(swaflow_swanet PRIVATE SWAFLOW_CUDA)
+  target_link_libraries(swaflow_swanet PRIVATE CUDA::cudart)
+  set_target_properties(swaflow_swanet PROPERTIES CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY Shared)
 endif()

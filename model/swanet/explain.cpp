@@ -30,15 +30,18 @@ struct Explainer::State {
 Explainer::Explainer(const fs::path& model) {
   const Model file = read_model(model);
   state_ = std::make_unique<State>(file.info);
-  if (file.info.architecture != "mixture") state_->network = std::dynamic_pointer_cast<SwaNet>(load_network(file, model));
-  if (!state_->network) throw Error(model, ": only SWA-Net can be explained, and this is '", file.info.architecture, "'.");
+  if (file.info.architecture != "mixture")
+    state_->network = std::dynamic_pointer_cast<SwaNet>(load_network(file, model));
+  if (!state_->network)
+    throw Error(model, ": only SWA-Net can be explained, and this is '", file.info.architecture, "'.");
 }
 
 Explainer::~Explainer() = default;
 
 Explanation Explainer::explain(const Picture& picture, std::optional<int> label) const {
   const auto& [info, network] = *state_;
-  if (label && (*label < 0 || *label >= std::ssize(info.classes))) throw UsageError("there is no class number ", *label, ".");
+  if (label && (*label < 0 || *label >= std::ssize(info.classes)))
+    throw UsageError("there is no class number ", *label, ".");
   const at::AutoGradMode grad(true);
   const Tensor image = Backend(at::kCPU, info.input.size).load({&picture, 1}).images;
   const Output output = network->forward(image);

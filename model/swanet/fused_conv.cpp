@@ -37,18 +37,19 @@ Tensor pair_first_axis(const Tensor& source, Index groups) {
   Tensor paired = at::empty({channels / panel, groups, places, length, panel}, at::kInt);
   with_type(source, [&]<class T>(T) {
     const std::vector<T> zeros(channels);
-    for_each(groups * places, [=, in = elements<T>(source), out = elements<Pair>(paired), zero = zeros.data()](Index task) {
-      const auto row = [&](Index n) { return n < count ? in + (n * places + task % places) * channels : zero; };
-      for (Index k = 0; k < length; ++k) {
-        const T* low = row(2 * (task / places * length + k));
-        const T* high = row(2 * (task / places * length + k) + 1);
-        for (Index first = 0; first < channels; first += panel) {
-          Pair* to = out + first * groups * places * length + (task * length + k) * panel;
+    for_each(
+        groups * places, [=, in = elements<T>(source), out = elements<Pair>(paired), zero = zeros.data()](Index task) {
+          const auto row = [&](Index n) { return n < count ? in + (n * places + task % places) * channels : zero; };
+          for (Index k = 0; k < length; ++k) {
+            const T* low = row(2 * (task / places * length + k));
+            const T* high = row(2 * (task / places * length + k) + 1);
+            for (Index first = 0; first < channels; first += panel) {
+              Pair* to = out + first * groups * places * length + (task * length + k) * panel;
 #pragma omp simd
-          for (Index c = 0; c < panel; ++c) to[c] = pair_of(low[first + c], high[first + c]);
-        }
-      }
-    });
+              for (Index c = 0; c < panel; ++c) to[c] = pair_of(low[first + c], high[first + c]);
+            }
+          }
+        });
   });
   return paired;
 }
@@ -98,14 +99,17 @@ std::vector<Patch> make_patches(const Geometry& geometry, const Tensor& from, co
   const auto [height, width, kernel, stride, backward] = geometry;
   const Index length = from.size(1) / 2;
   const auto source = [length, side = from.size(3)](Index y, Index x) { return (y * side + x) * length; };
-  const auto target = [channels = to.size(1), side = to.size(3)](Index y, Index x) { return (y * side + x) * channels; };
+  const auto target = [channels = to.size(1), side = to.size(3)](Index y, Index x) {
+    return (y * side + x) * channels;
+  };
   const Alike across = group_alike(sources_along(width, kernel, stride, backward));
   std::vector<Patch> patches;
   for (const auto& [y_taps, ys] : group_alike(sources_along(height, kernel, stride, backward))) {
     for (const auto& [x_taps, xs] : across) {
       Patch empty;
       for (const auto& [ky, dy] : y_taps) {
-        for (const auto& [kx, dx] : x_taps) empty.stretches.push_back({source(dy, dx), (ky * kernel + kx) * length * panel});
+        for (const auto& [kx, dx] : x_taps)
+          empty.stretches.push_back({source(dy, dx), (ky * kernel + kx) * length * panel});
       }
       for (std::size_t i = 0; i < ys.size() * xs.size(); ++i) {
         if (i % most_rows == 0) patches.push_back(empty);
@@ -197,7 +201,8 @@ Tensor weight_gradient(const Tensor& x, const Tensor& dy, const Geometry& geomet
     const Index output = task % blocks / right.size(0);
     const Index input = task % right.size(0);
     const Tensor sums = at::zeros({taps * panel * panel});
-    tile::Operands operands{elements<Pair>(left) + output * left.stride(0), elements<Pair>(right) + input * right.stride(0), {}, length};
+    tile::Operands operands{
+        elements<Pair>(left) + output * left.stride(0), elements<Pair>(right) + input * right.stride(0), {}, length};
     for (Index list = lines * slice / slices * taps; list < lines * (slice + 1) / slices * taps; ++list) {
       for (std::span rest(lists[list]); !rest.empty(); rest = rest.subspan(operands.stretches.size())) {
         operands.stretches = rest.first(std::min<Index>(std::ssize(rest), call_pairs / length));
@@ -206,7 +211,8 @@ Tensor weight_gradient(const Tensor& x, const Tensor& dy, const Geometry& geomet
     }
     float* out = elements<float>(partial) + slice * partial.stride(0) + (output * taps * channels + input) * panel;
     const float* in = elements<float>(sums);
-    for (Index i = 0; i < panel * taps; ++i) std::copy_n(in + (i % taps * panel + i / taps) * panel, panel, out + i * channels);
+    for (Index i = 0; i < panel * taps; ++i)
+      std::copy_n(in + (i % taps * panel + i / taps) * panel, panel, out + i * channels);
   });
   return (slices == 1 ? partial[0] : partial.sum(0)).permute({0, 3, 1, 2});
 }
@@ -232,8 +238,8 @@ struct ConvolveFunction : torch::autograd::Function<ConvolveFunction> {
 
 bool convolves(const Tensor& x, const Tensor& weight) {
   // With AMX, oneDNN has instructions that these kernels do not use.
-  static const bool suits = at::get_cpu_capability() == "AVX512" && at::cpu::is_avx512_bf16_supported() &&
-                            !at::cpu::is_amx_tile_supported();
+  static const bool suits =
+      at::get_cpu_capability() == "AVX512" && at::cpu::is_avx512_bf16_supported() && !at::cpu::is_amx_tile_supported();
   return suits && serves(x) && x.scalar_type() == at::kBFloat16 && x.size(1) == weight.size(1) &&
          weight.size(0) % panel == 0 && weight.size(1) % panel == 0 && weight.size(2) % 2 == 1;
 }
@@ -261,8 +267,9 @@ Tensor convolve_packed(const Tensor& x, const Tensor& packed, Index stride, Fini
   const Index height = x.size(2);
   const Index width = x.size(3);
   if (finish.residual.defined()) {
-    finish.residual = channels_last(finish.residual.to(at::kBFloat16).expand(
-        {x.size(0), packed.size(0) * panel, divide_up(height, stride), divide_up(width, stride)}));
+    finish.residual = channels_last(
+        finish.residual.to(at::kBFloat16)
+            .expand({x.size(0), packed.size(0) * panel, divide_up(height, stride), divide_up(width, stride)}));
   }
   return gather_products(channels_last(x), packed, {height, width, packed.size(1), stride, false}, finish);
 }

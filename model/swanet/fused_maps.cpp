@@ -100,14 +100,15 @@ struct DropoutFunction : torch::autograd::Function<DropoutFunction> {
     const auto threshold = static_cast<std::uint32_t>(share * 0x1p32);
     const auto gain = static_cast<float>(1 / (1 - share));
     with_type(x, [&]<class T>(T) {
-      for_each((x.numel() + block - 1) / block, [=, in = elements<T>(x), out = elements<T>(y), count = x.numel()](Index part) {
-        const Index end = std::min(count, (part + 1) * block);
+      for_each((x.numel() + block - 1) / block,
+               [=, in = elements<T>(x), out = elements<T>(y), count = x.numel()](Index part) {
+                 const Index end = std::min(count, (part + 1) * block);
 #pragma omp simd
-        for (Index i = part * block; i < end; ++i) {
-          const bool kept = static_cast<std::uint32_t>(scramble(seed + i)) >= threshold;
-          store(out[i], load(in[i]) * (kept ? gain : 0));
-        }
-      });
+                 for (Index i = part * block; i < end; ++i) {
+                   const bool kept = static_cast<std::uint32_t>(scramble(seed + i)) >= threshold;
+                   store(out[i], load(in[i]) * (kept ? gain : 0));
+                 }
+               });
     });
     return y;
   }
@@ -142,7 +143,8 @@ void each_tap(const Taps& taps, Index side, Link link) {
 void sum_rows(const Tensor& from, const Tensor& to, Index images, const Terms& terms) {
   const Index channels = to.numel() / images / std::ssize(terms);
   with_type(from, [&]<class T>(T) {
-    for_each(images, [&terms, channels, in = elements<T>(from), out = elements<T>(to), length = from.numel() / images](Index image) {
+    for_each(images, [&terms, channels, in = elements<T>(from), out = elements<T>(to),
+                      length = from.numel() / images](Index image) {
       std::vector<float> buffer(channels);
       float* sum = buffer.data();
       T* result = out + image * std::ssize(terms) * channels;
@@ -167,8 +169,9 @@ struct SumTapsFunction : torch::autograd::Function<SumTapsFunction> {
     const Index windows = taps.across * taps.across;
     Terms terms(windows * taps.scale * taps.scale);
     each_tap(taps, products.size(3), [&](Index place, Index product) { terms[place].push_back(product); });
-    Tensor sums = empty_map({products.size(0) * windows, products.size(1) / (taps.kernel * taps.kernel), taps.scale, taps.scale},
-                            products.options());
+    Tensor sums =
+        empty_map({products.size(0) * windows, products.size(1) / (taps.kernel * taps.kernel), taps.scale, taps.scale},
+                  products.options());
     sum_rows(products, sums, products.size(0), terms);
     return sums;
   }
@@ -194,7 +197,8 @@ Tensor dropout(const Tensor& x, double share) {
 
 Tensor sum_taps(const Tensor& products, const Taps& taps) {
   const Index extent = (taps.across - 1) * taps.stride + taps.scale;
-  TORCH_CHECK(extent <= std::min(products.size(2), products.size(3)), "the windows do not fit a map of ", products.sizes());
+  TORCH_CHECK(extent <= std::min(products.size(2), products.size(3)), "the windows do not fit a map of ",
+              products.sizes());
   return SumTapsFunction::apply(channels_last(products), taps);
 }
 

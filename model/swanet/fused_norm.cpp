@@ -32,7 +32,8 @@ struct Rows {
   template <class Terms>
   [[nodiscard]] std::pair<Tensor, Tensor> means(Terms terms) const {
     const Tensor sums = at::zeros({2, blocks(), channels});
-    each([terms, first = elements<float>(sums[0]), second = elements<float>(sums[1]), width = channels](Index part, Index i, Index c) {
+    each([terms, first = elements<float>(sums[0]), second = elements<float>(sums[1]), width = channels](
+             Index part, Index i, Index c) {
       const auto [a, b] = terms(i, c);
       first[part * width + c] += a;
       second[part * width + c] += b;
@@ -63,7 +64,8 @@ std::pair<Tensor, Tensor> mean_and_variance(const Tensor& x) {
 }
 
 template <class T>
-void normalize(const Tensor& x, const Tensor& scale, const Tensor& shift, const Tensor& residual, bool relu, const Tensor& y) {
+void normalize(const Tensor& x, const Tensor& scale, const Tensor& shift, const Tensor& residual, bool relu,
+               const Tensor& y) {
   const float floor = relu ? 0 : -INFINITY;
   with_flag(residual.defined(), [&](auto adds) {
     Rows(x).each([=, in = elements<T>(x), extra = elements<T>(residual), a = elements<float>(scale),
@@ -99,7 +101,8 @@ struct BatchNormFunction : torch::autograd::Function<BatchNormFunction> {
     variable_list gradients;
     with_type(dy, [&]<class T>(T) {
       with_flag(saved[1].defined(), [&](auto relu) {
-        with_flag(context->saved_data["adds"].toBool(), [&](auto adds) { gradients = differentiate<T, relu, adds>(dy, saved); });
+        with_flag(context->saved_data["adds"].toBool(),
+                  [&](auto adds) { gradients = differentiate<T, relu, adds>(dy, saved); });
       });
     });
     return gradients;
@@ -113,8 +116,11 @@ struct BatchNormFunction : torch::autograd::Function<BatchNormFunction> {
       const float value = load(gradient[i]);
       return !relu || load(out[i]) > 0 ? value : 0;
     };
-    const auto centred = [in = elements<T>(x), centre = elements<float>(mean)](Index i, Index c) { return load(in[i]) - centre[c]; };
-    const auto [average, covariance] = rows.means([=](Index i, Index c) { return std::pair(passed(i), passed(i) * centred(i, c)); });
+    const auto centred = [in = elements<T>(x), centre = elements<float>(mean)](Index i, Index c) {
+      return load(in[i]) - centre[c];
+    };
+    const auto [average, covariance] =
+        rows.means([=](Index i, Index c) { return std::pair(passed(i), passed(i) * centred(i, c)); });
     const Tensor slope = covariance * inverse * inverse;
     const Tensor dx = at::empty_like(x);
     const Tensor dresidual = adds ? at::empty_like(x) : Tensor();
@@ -134,8 +140,10 @@ bool serves(const Tensor& map) {
   return map.is_cpu() && map.dim() == 4 && (map.scalar_type() == at::kFloat || map.scalar_type() == at::kBFloat16);
 }
 
-Tensor batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& residual, const Normalization& how) {
-  TORCH_CHECK(x.size(1) == weight.numel() && Rows(x).count > 1, "BatchNorm of ", weight.numel(), " channels cannot train on ", x.sizes());
+Tensor batch_norm(const Tensor& x, const Tensor& weight, const Tensor& bias, const Tensor& residual,
+                  const Normalization& how) {
+  TORCH_CHECK(x.size(1) == weight.numel() && Rows(x).count > 1, "BatchNorm of ", weight.numel(),
+              " channels cannot train on ", x.sizes());
   std::optional<Tensor> extra;
   if (residual.defined()) extra = channels_last(residual.to(x.scalar_type()).expand_as(x));
   return BatchNormFunction::apply(channels_last(x), weight, bias, extra, how);

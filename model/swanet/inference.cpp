@@ -63,7 +63,8 @@ void check_logits(const Output& output, std::int64_t count, const ModelInfo& inf
               at::IntArrayRef(wanted), ".");
 }
 
-std::unique_ptr<Classifier> make_classifier(std::shared_ptr<Network> network, const ModelInfo& info, const Compute& compute) {
+std::unique_ptr<Classifier> make_classifier(std::shared_ptr<Network> network, const ModelInfo& info,
+                                            const Compute& compute) {
   return std::make_unique<NetworkClassifier>(std::move(network), info, compute);
 }
 

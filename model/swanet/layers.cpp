@@ -69,7 +69,8 @@ Tensor MapLinear::channels_last_weight(at::ScalarType type) {
 
 Tensor MapLinear::product(const Tensor& map, double dropout) {
   Tensor rows = map.permute({0, 2, 3, 1}).flatten(1);
-  if (is_training() && dropout > 0) rows = fusable(map) ? fused::dropout(rows, dropout) : at::dropout(rows, dropout, true);
+  if (is_training() && dropout > 0)
+    rows = fusable(map) ? fused::dropout(rows, dropout) : at::dropout(rows, dropout, true);
   return at::linear(rows, frozen_.defined() ? frozen_ : channels_last_weight(map.scalar_type())).to(at::kFloat);
 }
 
@@ -94,7 +95,8 @@ Tensor Windows::crop(const Tensor& map) const {
   return views.permute({0, 2, 3, 4, 5, 1}).flatten(0, 2).permute({0, 3, 1, 2}).contiguous(channels_last);
 }
 
-ConvBn& ConvBn::add(Module& parent, const std::string& conv, const std::string& bn, Shape shape, Activation activation) {
+ConvBn& ConvBn::add(Module& parent, const std::string& conv, const std::string& bn, Shape shape,
+                    Activation activation) {
   ConvBn& layer = *parent.register_module(conv, std::make_shared<ConvBn>(shape, activation));
   parent.register_module(bn, layer.bn_);
   return layer;
@@ -138,9 +140,9 @@ Tensor ConvBn::Folded::run(const Tensor& x, std::int64_t stride, Activation acti
   if (!residual.defined()) {
     return call_onednn(convolution, "", {input, packed, bias, padding, strides, dilation, 1, unary, no_scalars, none});
   }
-  return call_onednn(convolution, "binary",
-                     {input, residual.to(type), packed, bias, padding, strides, dilation, 1, "add", none,
-                      unary, no_scalars, none});
+  return call_onednn(
+      convolution, "binary",
+      {input, residual.to(type), packed, bias, padding, strides, dilation, 1, "add", none, unary, no_scalars, none});
 }
 
 Tensor ConvBn::forward(const Tensor& x, const Tensor& residual) {
@@ -158,7 +160,8 @@ Tensor ConvBn::forward_windows(const Tensor& map, const Windows& windows) {
   if (!folded_taps_.weight.defined()) {
     // The centre tap is in every sum once, so it carries the bias.
     const std::int64_t before_centre = shape_.kernel * shape_.kernel / 2 * shape_.outputs;
-    folded_taps_ = {as_taps(folded_.weight), at::constant_pad_nd(folded_.bias, {before_centre, before_centre}), folded_.type};
+    folded_taps_ = {as_taps(folded_.weight), at::constant_pad_nd(folded_.bias, {before_centre, before_centre}),
+                    folded_.type};
   }
   return finish(fused::sum_taps(folded_taps_.run(covered, 1, Activation::none, {}), taps), activation_, {});
 }

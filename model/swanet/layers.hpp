@@ -78,7 +78,8 @@ class ConvBn : public Layer {
   };
 
   /// Makes one, whose two halves are members of `parent` under these names.
-  static ConvBn& add(Module& parent, const std::string& conv, const std::string& bn, Shape shape, Activation activation);
+  static ConvBn& add(Module& parent, const std::string& conv, const std::string& bn, Shape shape,
+                     Activation activation);
   ConvBn(Shape shape, Activation activation);
   void initialize() override;
   void freeze(at::ScalarType type) override;

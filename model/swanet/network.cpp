@@ -52,7 +52,9 @@ std::vector<Description> network_descriptions() {
   return all;
 }
 
-Settings complete_network_settings(const ModelInfo& info) { return find_architecture(info.architecture).complete(info); }
+Settings complete_network_settings(const ModelInfo& info) {
+  return find_architecture(info.architecture).complete(info);
+}
 
 std::shared_ptr<Network> make_network(const ModelInfo& info, bool blank) {
   auto network = find_architecture(info.architecture).make(info);

@@ -22,9 +22,8 @@ struct Output {
 ///
 ///     struct Tiny : Network {
 ///       struct Options { double dropout = 0; };
-///       static auto schema() { return Schema<Options>("tiny", "One layer.").param("dropout", &Options::dropout, "..."); }
-///       Tiny(const ModelInfo& info, const Options& options);
-///       Output forward(const Tensor& images) override;
+///       static auto schema() { return Schema<Options>("tiny", "One layer.").param("dropout", &Options::dropout,
+///       "..."); } Tiny(const ModelInfo& info, const Options& options); Output forward(const Tensor& images) override;
 ///     };
 ///     register_network<Tiny>();
 class Network : public torch::nn::Module {

@@ -9,6 +9,7 @@ namespace swaflow {
 void check_logits(const Output& output, std::int64_t count, const ModelInfo& info);
 
 /// Takes the network over: it is moved to the device, and its weights must not change again.
-std::unique_ptr<Classifier> make_classifier(std::shared_ptr<Network> network, const ModelInfo& info, const Compute& compute);
+std::unique_ptr<Classifier> make_classifier(std::shared_ptr<Network> network, const ModelInfo& info,
+                                            const Compute& compute);
 
 }  // namespace swaflow

@@ -34,7 +34,8 @@ class SwaNet::Enhancement : public torch::nn::Module {
     const auto add = [&](const std::string& name, std::int64_t inputs, std::int64_t kernel, Activation activation) {
       return &ConvBn::add(add_group(*this, name), "conv", "bn", {inputs, channels, kernel}, activation);
     };
-    for (const int kernel : {1, 3, 5}) branches_.push_back(add(cat("branch", kernel), local_channels, kernel, Activation::relu));
+    for (const int kernel : {1, 3, 5})
+      branches_.push_back(add(cat("branch", kernel), local_channels, kernel, Activation::relu));
     merge_ = add("merge", 3 * channels, 1, Activation::none);
     shortcut_ = add("shortcut", local_channels, 1, Activation::none);
     Module& cbam = add_group(*this, "cbam");
@@ -97,7 +98,8 @@ void SwaNet::Options::fit(const ModelInfo& info) {
   window_stride = window_stride.value_or(stride);
   window_scale = window_scale.value_or(side + 1 - 4 * stride);
   if (*window_scale > side) {
-    throw UsageError("'window.scale' cannot be ", *window_scale, ": at input.size ", size, " the map is ", side, " wide.");
+    throw UsageError("'window.scale' cannot be ", *window_scale, ": at input.size ", size, " the map is ", side,
+                     " wide.");
   }
 }
 
@@ -105,8 +107,10 @@ Schema<SwaNet::Options> SwaNet::schema(std::string name, std::string help) {
   return Schema<Options>(std::move(name), std::move(help))
       .param("modules", &Options::modules, "Sliding windows, their enhancement, and their selection.",
              {.choices = {"swc", "lfe", "afs", "none"}})
-      .param("window.scale", &Options::window_scale, "A window's side on layer3's map. By default 7 at 224 pixels.", {.min = 1})
-      .param("window.stride", &Options::window_stride, "The step between windows. By default 2 at 224 pixels.", {.min = 1})
+      .param("window.scale", &Options::window_scale, "A window's side on layer3's map. By default 7 at 224 pixels.",
+             {.min = 1})
+      .param("window.stride", &Options::window_stride, "The step between windows. By default 2 at 224 pixels.",
+             {.min = 1})
       .param("channels", &Options::channels, "Channels of an enhanced window.", {.min = 16, .max = 2048})
       .param("fusion", &Options::fusion, "Whether the branches' logits or their features are mixed.",
              {.choices = {"decision", "feature"}})
@@ -126,7 +130,8 @@ SwaNet::SwaNet(const ModelInfo& info, const Options& options)
                     .register_module("classify", std::make_shared<MapLinear>(global_channels, side / 2, classes));
     return;
   }
-  windows_ = {*options.window_scale, *options.window_stride, (side - *options.window_scale) / *options.window_stride + 1};
+  windows_ = {*options.window_scale, *options.window_stride,
+              (side - *options.window_scale) / *options.window_stride + 1};
   if (options.has("lfe")) {
     enhancement_ = register_module("lfe", std::make_shared<Enhancement>(options.channels));
     centers_ = register_parameter("centers", at::zeros({classes, options.channels}));
@@ -134,8 +139,8 @@ SwaNet::SwaNet(const ModelInfo& info, const Options& options)
   const bool decision = options.fusion == "decision";
   const std::int64_t length = decision ? embedding_length : fused_length;
   global_head_ = register_module("global_head", std::make_shared<Head>(global_channels, side / 2, length));
-  local_head_ = register_module(
-      "local_head", std::make_shared<Head>(enhancement_ ? options.channels : local_channels, windows_.scale, embedding_length));
+  local_head_ = register_module("local_head", std::make_shared<Head>(enhancement_ ? options.channels : local_channels,
+                                                                     windows_.scale, embedding_length));
   classify_ = add_affine(decision ? static_cast<Module&>(*global_head_) : *this, "classify", {classes, length});
   local_output_ = add_affine(*local_head_, decision ? "classify" : "project",
                              {decision ? classes : fused_length, windows_.count() * embedding_length});

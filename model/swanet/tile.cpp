@@ -45,9 +45,7 @@ void accumulate_rows(const Operands& operands, int first, float* out) {
   }
 }
 
-__m512 widen(const std::uint16_t* values) {
-  return _mm512_cvtpbh_ps(__m256bh(_mm256_loadu_epi16(values)));
-}
+__m512 widen(const std::uint16_t* values) { return _mm512_cvtpbh_ps(__m256bh(_mm256_loadu_epi16(values))); }
 
 }  // namespace
 

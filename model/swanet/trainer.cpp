@@ -18,11 +18,13 @@ void seed_device(at::Device device, std::uint64_t seed, std::int64_t step) {
   generator.set_current_seed(Random(seed, step)());
 }
 
-std::shared_ptr<Network> starting_network(const ModelInfo& info, const TrainerOptions& options, const Compute& compute) {
+std::shared_ptr<Network> starting_network(const ModelInfo& info, const TrainerOptions& options,
+                                          const Compute& compute) {
   if (options.optimizer != "adam" && options.optimizer != "adamw") {
     throw UsageError("the optimizer cannot be '", options.optimizer, "'. Expected: adam or adamw.");
   }
-  if (info.classes.size() < 2) throw Error("training needs two classes or more, and there are ", info.classes.size(), ".");
+  if (info.classes.size() < 2)
+    throw Error("training needs two classes or more, and there are ", info.classes.size(), ".");
   use_on_this_thread(compute);
   seed_device(at::kCPU, options.seed, 0);
   auto network = make_network(info);
@@ -44,7 +46,8 @@ std::shared_ptr<Network> starting_network(const ModelInfo& info, const TrainerOp
 
 Settings progress_in(const Metadata& metadata, const fs::path& path) {
   const auto format = metadata.find("swaflow_checkpoint");
-  if (format == metadata.end() || !metadata.contains("progress")) throw Error(path, ": this is not a swaflow checkpoint.");
+  if (format == metadata.end() || !metadata.contains("progress"))
+    throw Error(path, ": this is not a swaflow checkpoint.");
   if (format->second != checkpoint_format) {
     throw Error(path, ": this checkpoint has format ", format->second, ". Continue with the swaflow that wrote it.");
   }

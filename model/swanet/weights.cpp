@@ -51,7 +51,8 @@ RawTensors to_raw(const NamedTensors& tensors, bool half) {
     const auto plain = std::make_shared<Tensor>((halve ? tensor.to(at::kHalf) : tensor).cpu().contiguous());
     const auto type = std::ranges::find_if(element_types, [&](const auto& t) { return t.second == plain->dtype(); });
     if (type == element_types.end()) throw Error("'", name, "' holds ", plain->dtype(), ", which cannot be saved.");
-    raw[name] = {type->first, plain->sizes().vec(), {static_cast<const std::byte*>(plain->data_ptr()), plain->nbytes()}, plain};
+    raw[name] = {
+        type->first, plain->sizes().vec(), {static_cast<const std::byte*>(plain->data_ptr()), plain->nbytes()}, plain};
   }
   return raw;
 }
@@ -75,7 +76,8 @@ void copy_tensors(const NamedTensors& sources, const NamedTensors& targets, cons
       throw Error(origin, ": the tensor '", name, "' is missing.", advice);
     }
     if (source->second.sizes() != target.sizes()) {
-      throw Error(origin, ": '", name, "' has the shape ", source->second.sizes(), ", not ", target.sizes(), ".", advice);
+      throw Error(origin, ": '", name, "' has the shape ", source->second.sizes(), ", not ", target.sizes(), ".",
+                  advice);
     }
     target.copy_(source->second);
   }

@@ -32,7 +32,8 @@ void expect_same_function(const Tensor& found, const Tensor& wanted, const Tenso
   const Tensor seed = noise(wanted.sizes()).detach();
   const Tensors ours = torch::autograd::grad({found}, inputs, {seed.to(found.scalar_type())});
   const Tensors theirs = torch::autograd::grad({wanted}, inputs, {seed});
-  for (std::size_t i = 0; i < inputs.size(); ++i) EXPECT_LT(relative_gap(ours[i], theirs[i]), tolerance) << "gradient " << i;
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    EXPECT_LT(relative_gap(ours[i], theirs[i]), tolerance) << "gradient " << i;
 }
 
 class Fused : public testing::Test {
@@ -55,17 +56,20 @@ class Fused : public testing::Test {
 };
 
 TEST_F(Fused, ConvolutionMatchesLibTorch) {
-  if (!fused::convolves(noise({1, 64, 1, 1}).to(at::kBFloat16), noise({64, 64, 1, 1}))) GTEST_SKIP() << "no AVX512-BF16";
+  if (!fused::convolves(noise({1, 64, 1, 1}).to(at::kBFloat16), noise({64, 64, 1, 1})))
+    GTEST_SKIP() << "no AVX512-BF16";
   repeat(24, [&](at::ScalarType, double) {
     const auto kernel = 2 * from(0, 2) + 1;
     const auto stride = from(1, 2);
     const bool many = from(0, 3) == 0;
-    const Tensor x = noise({many ? from(65, 140) : from(1, 8), 64 * from(1, 2), from(1, many ? 3 : 12), from(1, many ? 3 : 12)});
+    const Tensor x =
+        noise({many ? from(65, 140) : from(1, 8), 64 * from(1, 2), from(1, many ? 3 : 12), from(1, many ? 3 : 12)});
     const Tensor weight = noise({64 * from(1, 3), x.size(1), kernel, kernel});
     const Tensor wanted = at::conv2d(x, weight, {}, stride, kernel / 2);
     const fused::Finish finish{noise({weight.size(0)}) * 20, noise(wanted.sizes()) * 16, true};
     EXPECT_LT(relative_gap(fused::convolve_packed(x.to(at::kBFloat16), fused::pack(weight), stride, finish),
-                           (wanted + finish.bias.view({-1, 1, 1}) + finish.residual).relu()), 3e-3);
+                           (wanted + finish.bias.view({-1, 1, 1}) + finish.residual).relu()),
+              3e-3);
     expect_same_function(fused::convolve(x.to(at::kBFloat16), weight, stride), wanted, {x, weight}, 3e-3);
   });
 }
@@ -146,7 +150,9 @@ TEST(FastPaths, GiveThePlainNetworksLossAndGradients) {
 TEST(Backend, MixesEachPictureWithTheOneBefore) {
   const Batch batch(3, 3, 64);
   const Tensor images = Backend(at::kCPU, 64).load(batch.pictures).images;
-  EXPECT_LT(relative_gap(Backend(at::kCPU, 64).load(batch.pictures, 0.7F).images, 0.7 * images + 0.3 * images.roll(1, 0)), 1e-6);
+  EXPECT_LT(
+      relative_gap(Backend(at::kCPU, 64).load(batch.pictures, 0.7F).images, 0.7 * images + 0.3 * images.roll(1, 0)),
+      1e-6);
 }
 
 /// A user's network, of LibTorch's own layers.
@@ -157,9 +163,11 @@ struct Tiny : Network {
   static auto schema() { return Schema<Options>("tiny", "Two layers.").param("width", &Options::width, "Channels."); }
 
   Tiny(const ModelInfo& info, const Options& options)
-      : backbone(register_module("backbone", torch::nn::Conv2d(torch::nn::Conv2dOptions(3, options.width, 8).stride(8)))),
+      : backbone(
+            register_module("backbone", torch::nn::Conv2d(torch::nn::Conv2dOptions(3, options.width, 8).stride(8)))),
         bn(register_module("bn", torch::nn::BatchNorm2d(options.width))),
-        head(register_module("head", torch::nn::Conv2d(options.width, std::ssize(info.classes), info.input.size / 8))) {}
+        head(register_module("head", torch::nn::Conv2d(options.width, std::ssize(info.classes), info.input.size / 8))) {
+  }
   Output forward(const Tensor& images) override { return {head(bn(backbone(images)).relu()).flatten(1)}; }
 
   torch::nn::Conv2d backbone;
@@ -200,6 +208,19 @@ TEST(UsersNetworks, TrainSaveAndLoad) {
   EXPECT_THAT(message_of(register_network<Tiny>), HasSubstr("already registered"));
 }
 
+TEST(Checkpoint, FormatOneStillOpens) {
+  ModelInfo info = users("tiny");
+  info.settings["width"] = to_setting(1);
+  Trainer trainer(info, {.backbone = "none", .average = 0.5}, cpu("fp32"));
+  if (getenv("MAKE")) {
+    train(trainer, Batch(6, 3, 64), 3);
+    trainer.save_checkpoint(SWAFLOW_FIXTURES "/checkpoint-1.safetensors", {{"epoch", to_setting(1)}});
+  }
+  EXPECT_EQ(trainer.load_checkpoint(SWAFLOW_FIXTURES "/checkpoint-1.safetensors"),
+            (Settings{{"epoch", to_setting(1)}}));
+  EXPECT_EQ(trainer.steps(), 3);
+}
+
 template <class Plain, class PlainOptions>
 void expect_like_plain(const TrainerOptions& options) {
   const auto ours = make_network(users("tiny"));
@@ -222,7 +243,8 @@ void expect_like_plain(const TrainerOptions& options) {
     }
     const double norm = at::stack(at::_foreach_norm(gradients)).norm().item<double>();
     for (std::size_t i = 0; i < gradients.size(); ++i) {
-      theirs->parameters()[i].mutable_grad() = gradients[i] * (options.clip > 0 ? std::min(1.0, options.clip / norm) : 1);
+      theirs->parameters()[i].mutable_grad() =
+          gradients[i] * (options.clip > 0 ? std::min(1.0, options.clip / norm) : 1);
     }
     reference.step();
     optimizer.minimize(loss, at::scalar_tensor(step), at::scalar_tensor(0.01));
@@ -235,7 +257,8 @@ void expect_like_plain(const TrainerOptions& options) {
 TEST(Optimizer, MatchesLibTorchsPlainOnes) {
   at::manual_seed(1);
   expect_like_plain<torch::optim::Adam, torch::optim::AdamOptions>({.weight_decay = 0.5, .head_rate = 3});
-  expect_like_plain<torch::optim::AdamW, torch::optim::AdamWOptions>({.optimizer = "adamw", .weight_decay = 0.5, .clip = 100});
+  expect_like_plain<torch::optim::AdamW, torch::optim::AdamWOptions>(
+      {.optimizer = "adamw", .weight_decay = 0.5, .clip = 100});
 }
 
 }  // namespace

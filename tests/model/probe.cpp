@@ -60,14 +60,14 @@ void run(const Words& words) {
     return;
   }
   const Explanation why = Explainer(words[1]).explain(pictures.front());
-  for (const auto& row : {{float(why.label)}, why.probabilities, why.global.values, why.local.values, why.window_weights.values}) print(row);
+  for (const auto& row :
+       {{float(why.label)}, why.probabilities, why.global.values, why.local.values, why.window_weights.values})
+    print(row);
 }
 
 }  // namespace
 
-int main(int count, char** words) try {
-  run({words + 1, words + count});
-} catch (const Error& error) {
+int main(int count, char** words) try { run({words + 1, words + count}); } catch (const Error& error) {
   std::cerr << error.what() << '\n';
   return 1;
 }

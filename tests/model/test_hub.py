@@ -1,6 +1,9 @@
 """Downloads, from servers that the tests run on the loopback address."""
 
 import hashlib
+import ssl
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -73,6 +76,29 @@ def test_the_token_goes_to_the_hub_alone(hub, storage, env):
     assert Path(output("hub", "me/net", "moved", **env, HF_TOKEN="made-up")).read_bytes() == CONTENT
     assert hub.requests == [("/me/net/resolve/main/moved", "Bearer made-up")]
     assert storage.requests == [("/blob", None)]
+
+
+def test_a_certificate_is_trusted_only_once_it_is_named(hub, env, tmp_path):
+    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    request = [
+        "req",
+        "-x509",
+        "-newkey",
+        "ed25519",
+        "-nodes",
+        "-subj",
+        "/CN=test",
+        "-addext",
+        "subjectAltName=IP:127.0.0.1",
+    ]
+    subprocess.run([Path(sys.prefix, "bin/openssl"), *request, "-out", certificate, "-keyout", key], check=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    hub.get_request = lambda: (context.wrap_socket(hub.socket.accept()[0], server_side=True), None)
+    env |= {"HF_ENDPOINT": hub.url.replace("http", "https"), "SSL_CERT_FILE": "", "CURL_CA_BUNDLE": ""}
+    assert "certificate" in refusal("hub", "me/net", "a.bin", **env)
+    for name in ("SSL_CERT_FILE", "CURL_CA_BUNDLE"):
+        assert Path(output("hub", "me/net", name, **env | {name: str(certificate)})).read_bytes() == CONTENT
 
 
 @pytest.mark.parametrize(

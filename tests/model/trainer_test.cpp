@@ -8,7 +8,9 @@ using testing::HasSubstr;
 
 const TrainerOptions scratch{.seed = 3, .backbone = "none"};
 
-std::vector<float> values(const fs::path& model, const char* name) { return read_model(model).tensors.at(name).values<float>(); }
+std::vector<float> values(const fs::path& model, const char* name) {
+  return read_model(model).tensors.at(name).values<float>();
+}
 
 TEST(SwaNet, HasThePapersSize) {
   const ModelInfo info{.classes = {"1", "2", "3", "4", "5", "6", "7", "8"}};
@@ -22,7 +24,9 @@ TEST(SwaNet, CompletesAndChecksItsSettings) {
   };
   EXPECT_EQ(window(224), "7 by 2");
   EXPECT_EQ(window(128), "5 by 1");
-  const auto complaint = [](const ModelInfo& info) { return message_of<UsageError>([&] { return complete_network_settings(info); }); };
+  const auto complaint = [](const ModelInfo& info) {
+    return message_of<UsageError>([&] { return complete_network_settings(info); });
+  };
   EXPECT_THAT(complaint({.input = {100}}), HasSubstr("multiple of 32"));
   EXPECT_THAT(complaint({.architecture = "swannet"}), HasSubstr("Did you mean 'swanet'"));
   EXPECT_THAT(complaint(small({{"alpah", to_setting(1)}})), HasSubstr("Did you mean 'alpha'"));
@@ -45,7 +49,9 @@ TEST(Trainer, LearnsAndItsModelScoresAlikeOnEveryPath) {
   const Scores scores = trainer.score(unseen.pictures);
   for (int i = 0; i < 7; ++i) EXPECT_EQ(std::ranges::max_element(scores.logits[i]) - scores.logits[i].begin(), i % 3);
 
-  const auto loaded = [&](const Compute& compute) { return load_classifier(folder / "m", compute)->score(unseen.pictures, true); };
+  const auto loaded = [&](const Compute& compute) {
+    return load_classifier(folder / "m", compute)->score(unseen.pictures, true);
+  };
   trainer.save_model(folder / "m", small(), false);
   const Scores exact = loaded(plain(cpu("fp32")));
   EXPECT_EQ(loaded(cpu()).logits, scores.logits);
@@ -82,8 +88,10 @@ TEST(Trainer, ContinuesFromACheckpointBitForBit) {
   resumed.save_checkpoint(folder / "resumed", {});
   EXPECT_EQ(hash_file(folder / "resumed"), hash_file(folder / "unbroken"));
 
-  EXPECT_THAT(message_of([&] { return Trainer(small(), scratch, cpu()).load_checkpoint(folder / "early"); }), HasSubstr("other settings"));
-  EXPECT_THAT(message_of([] { return read_checkpoint_progress(SWAFLOW_FIXTURES "/model-1.safetensors"); }), HasSubstr("not a swaflow checkpoint"));
+  EXPECT_THAT(message_of([&] { return Trainer(small(), scratch, cpu()).load_checkpoint(folder / "early"); }),
+              HasSubstr("other settings"));
+  EXPECT_THAT(message_of([] { return read_checkpoint_progress(SWAFLOW_FIXTURES "/model-1.safetensors"); }),
+              HasSubstr("not a swaflow checkpoint"));
 }
 
 TEST(Trainer, AveragesWeightsAndStatistics) {
@@ -141,7 +149,8 @@ TEST(Trainer, FineTunesByClassNameWithAFrozenBackbone) {
   EXPECT_NE(values(tuned, "lfe.merge.conv.weight"), values(old, "lfe.merge.conv.weight"));
 
   info.input.size = 96;
-  EXPECT_THAT(message_of([&] { return Trainer(info, {.model = old}, cpu()).steps(); }), HasSubstr("Keep its input size"));
+  EXPECT_THAT(message_of([&] { return Trainer(info, {.model = old}, cpu()).steps(); }),
+              HasSubstr("Keep its input size"));
   Trainer(info, {.backbone = old}, cpu()).save_model(tuned, info, false);
   EXPECT_EQ(values(tuned, "backbone.conv1.weight"), values(old, "backbone.conv1.weight"));
 }
@@ -155,10 +164,13 @@ TEST(Classifier, RefusesTensorsThatDoNotFitTheDescription) {
     write_model(folder / "bad", model);
     return message_of([&] { return load_classifier(folder / "bad", cpu()); });
   };
-  EXPECT_THAT(complaint([](Model& m) { m.tensors.erase("centers"); }), HasSubstr("bad: the tensor 'centers' is missing"));
-  EXPECT_THAT(complaint([](Model& m) { m.info.classes.pop_back(); }), HasSubstr("has the shape [3, 128], not [2, 128]"));
+  EXPECT_THAT(complaint([](Model& m) { m.tensors.erase("centers"); }),
+              HasSubstr("bad: the tensor 'centers' is missing"));
+  EXPECT_THAT(complaint([](Model& m) { m.info.classes.pop_back(); }),
+              HasSubstr("has the shape [3, 128], not [2, 128]"));
   EXPECT_THAT(complaint([](Model& m) { m.info.settings["modules"] = to_setting("swc"); }), HasSubstr("is spare"));
-  EXPECT_THAT(complaint([](Model& m) { m.info.architecture = "mine"; }), AllOf(HasSubstr("bad: "), HasSubstr("--plugin")));
+  EXPECT_THAT(complaint([](Model& m) { m.info.architecture = "mine"; }),
+              AllOf(HasSubstr("bad: "), HasSubstr("--plugin")));
 }
 
 class Cuda : public testing::Test {
@@ -201,7 +213,8 @@ TEST_F(Cuda, ReplayedStepsDrawTheDropoutOfEagerOnes) {
   const Batch batch(12, 3, 64);
   Trainer replayed(small(), scratch, gpu("fp32"));
   Trainer eager(small(), scratch, plain(gpu("fp32")));
-  for (int step = 0; step < 8; ++step) EXPECT_NEAR(train(replayed, batch, 1, 0), train(eager, batch, 1, 0), 1e-3) << step;
+  for (int step = 0; step < 8; ++step)
+    EXPECT_NEAR(train(replayed, batch, 1, 0), train(eager, batch, 1, 0), 1e-3) << step;
 }
 
 }  // namespace

@@ -9,7 +9,9 @@
 
 namespace swaflow::test {
 
-inline Compute cpu(const std::string& precision = "auto", int threads = 1) { return choose_compute("cpu", precision, threads); }
+inline Compute cpu(const std::string& precision = "auto", int threads = 1) {
+  return choose_compute("cpu", precision, threads);
+}
 
 inline Compute plain(Compute compute) {
   compute.fast_paths = false;
