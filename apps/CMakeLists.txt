@@ -17,7 +17,4 @@ if(SWAFLOW_CUDA)
   target_link_libraries(swaflow PRIVATE CUDA::nvtx3)
 endif()
 
-# The build folder is laid out as an installation is.
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_DATADIR}/swaflow)
-file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/graphs ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_DATADIR}/swaflow/graphs SYMBOLIC)
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/model/bundled ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_DATADIR}/swaflow/models SYMBOLIC)
+swaflow_share(graphs graphs)

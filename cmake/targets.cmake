@@ -40,3 +40,11 @@ function(swaflow_library name)
                                                     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_libraries(swaflow_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
+
+# swaflow_share(NAME FOLDER) installs FOLDER as share/swaflow/NAME. The build folder is laid out in the same way.
+function(swaflow_share name folder)
+  set(share ${CMAKE_INSTALL_DATADIR}/swaflow)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${share})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/${share}/${name} SYMBOLIC)
+  install(DIRECTORY ${folder}/ DESTINATION ${share}/${name})
+endfunction()

@@ -1,6 +1,8 @@
 find_package(OpenCV REQUIRED COMPONENTS core imgproc imgcodecs)
 find_package(Boost REQUIRED CONFIG)
 find_package(nlohmann_json REQUIRED)
+find_package(inja REQUIRED)
+find_package(OpenSSL REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
 swaflow_library(nodes
@@ -8,8 +10,12 @@ swaflow_library(nodes
           image/batches.cpp image/color.cpp image/geometry.cpp image/selection.cpp
           input/decode.cpp input/read_dataset.cpp input/read_shards.cpp
           output/evaluate.cpp output/evaluation.cpp output/save_images.cpp output/write_shards.cpp
+          report/page.cpp
   PUBLIC swaflow::pipeline swaflow::datasets swaflow::model opencv_core opencv_imgproc
-  PRIVATE opencv_imgcodecs Boost::headers nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})
+  PRIVATE opencv_imgcodecs Boost::headers nlohmann_json::nlohmann_json pantor::inja OpenSSL::Crypto yaml-cpp::yaml-cpp
+          ${CMAKE_DL_LIBS})
+swaflow_share(pages report/pages)
+swaflow_share(models ../model/bundled)
 
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_DATADIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR} OUTPUT_VARIABLE to_share)
 set_source_files_properties(model_input.cpp PROPERTIES COMPILE_DEFINITIONS SWAFLOW_SHARE_FROM_LIBRARY="${to_share}/swaflow")

@@ -1,0 +1,66 @@
+import shutil
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+from program import DATA, TINY, class_folders, swaflow
+from selenium import webdriver
+
+
+@pytest.fixture(scope="session")
+def images(tmp_path_factory):
+    """Class folders under train (48 images), valid (12) and test (12)."""
+    root = tmp_path_factory.mktemp("images")
+    for split, count, first_seed in [("train", 16, 0), ("valid", 4, 100), ("test", 4, 200)]:
+        class_folders(root / split, count, first_seed=first_seed)
+    return root
+
+
+@pytest.fixture(scope="session")
+def data(images, tmp_path_factory):
+    out = tmp_path_factory.mktemp("packed") / "data"
+    swaflow("pack", images, "--out", out)
+    return out
+
+
+@pytest.fixture(scope="session")
+def run(data, tmp_path_factory):
+    """The folder of a tiny SWA-Net that has learnt `data`."""
+    out = tmp_path_factory.mktemp("trained") / "run"
+    swaflow("train", data, "--out", out, "--recipe", "paper", "--epochs", 4, "--set", "rate=1e-3", *TINY)
+    return out
+
+
+@pytest.fixture(scope="session")
+def ferplus(tmp_path_factory):
+    """The unpacked data set, for tests that are marked `needs_data`."""
+    root = tmp_path_factory.mktemp("ferplus")
+    with tarfile.open(DATA / "ferplus.tar.xz") as archive:
+        archive.extractall(root, filter="data")
+    yield root / "ferplus"
+    shutil.rmtree(root)
+
+
+@pytest.fixture(scope="session")
+def open_page():
+    """Opens a file in Firefox at a width in pixels, and checks that it is whole, offline and no wider than that."""
+    options = webdriver.FirefoxOptions()
+    options.add_argument("--headless")
+    options.binary_location = str(Path(sys.prefix, "bin/FirefoxApp/firefox"))
+    options.enable_bidi = True
+    service = webdriver.FirefoxService(str(Path(sys.prefix, "bin/geckodriver")))
+    with webdriver.Firefox(options, service) as browser:
+
+        def open_page(path, width=1280):
+            viewport = {"width": width, "height": 900}
+            browser.browsing_context.set_viewport(browser.current_window_handle, viewport)
+            browser.get(path.resolve().as_uri())
+            ask = browser.execute_script
+            assert ask("return innerWidth") == width
+            assert ask("return document.documentElement.scrollWidth") <= width
+            assert ask("return [...document.images].every(i => i.src.startsWith('data:') && i.naturalWidth > 0)")
+            assert ask("return document.querySelectorAll('script, link, iframe').length") == 0
+            return browser
+
+        yield open_page
