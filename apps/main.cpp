@@ -11,7 +11,7 @@
 namespace swaflow::app {
 
 const std::vector<Command>& commands() {
-  static const std::vector<Command> all{demo(),       pack(),       train(), eval(),    graph_run(), graph_check(),
+  static const std::vector<Command> all{demo(),       pack(),       train(), eval(),    mixture_fit(), graph_run(), graph_check(),
                                         graph_draw(), graph_show(), nodes(), inspect(), doctor()};
   return all;
 }

@@ -9,9 +9,10 @@ swaflow_library(nodes
   SOURCES canvas.cpp graph_file.cpp metrics.cpp model_input.cpp nodes.cpp roles.cpp
           image/batches.cpp image/color.cpp image/geometry.cpp image/selection.cpp
           input/decode.cpp input/read_dataset.cpp input/read_shards.cpp
+          mixture/features.cpp mixture/fit.cpp mixture/read_table.cpp mixture/report.cpp mixture/score.cpp
           output/evaluate.cpp output/evaluation.cpp output/save_images.cpp output/write_shards.cpp
-          report/page.cpp
-  PUBLIC swaflow::pipeline swaflow::datasets swaflow::model opencv_core opencv_imgproc
+          report/heat_map.cpp report/page.cpp
+  PUBLIC swaflow::pipeline swaflow::datasets swaflow::model swaflow::mixture opencv_core opencv_imgproc
   PRIVATE opencv_imgcodecs Boost::headers nlohmann_json::nlohmann_json pantor::inja OpenSSL::Crypto yaml-cpp::yaml-cpp
           ${CMAKE_DL_LIBS})
 swaflow_share(pages report/pages)

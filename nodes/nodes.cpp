@@ -10,6 +10,7 @@ Registry image_nodes() {
   registry.add<Balance, DropDuplicates, DropBlurry, Shuffle, Take, Cache, Mix>();
   registry.add_for<Sample, Batch>();
   registry.add<Mixup, ToTensors>();
+  registry.add<LbpFeatures, ReadTable, FitMixture, FindClusters, ScoreMixture>();
   registry.add<WriteShards, SaveImages, SavePreview, Evaluate, Discard>();
   return registry;
 }

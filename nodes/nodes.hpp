@@ -9,6 +9,10 @@
 #include <swaflow/nodes/input/decode.hpp>
 #include <swaflow/nodes/input/read_dataset.hpp>
 #include <swaflow/nodes/input/read_shards.hpp>
+#include <swaflow/nodes/mixture/features.hpp>
+#include <swaflow/nodes/mixture/fit.hpp>
+#include <swaflow/nodes/mixture/read_table.hpp>
+#include <swaflow/nodes/mixture/score.hpp>
 #include <swaflow/nodes/model_input.hpp>
 #include <swaflow/nodes/output/evaluate.hpp>
 #include <swaflow/nodes/output/save_images.hpp>

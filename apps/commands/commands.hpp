@@ -8,6 +8,7 @@ Command demo();
 Command pack();
 Command train();
 Command eval();
+Command mixture_fit();
 Command graph_run();
 Command graph_check();
 Command graph_draw();

@@ -17,6 +17,8 @@ struct MixtureInput {
   std::optional<Lbp> lbp = Lbp{};
   /// The side of the square images.
   int size = 48;
+
+  bool operator==(const MixtureInput&) const = default;
 };
 
 /// Either a mixture for each class, or one mixture whose components are the classes.

@@ -32,6 +32,8 @@ struct Lbp {
   [[nodiscard]] std::vector<float> features(Picture picture) const;
   /// From one value for each feature, the mean for each cell, row by row.
   [[nodiscard]] std::vector<double> cell_means(std::span<const double> values) const;
+
+  bool operator==(const Lbp&) const = default;
 };
 
 /// The histogram bin of a pattern. Bit 0 is the top-left neighbour, and the others follow clockwise.
