@@ -13,7 +13,7 @@ DataInfo upstream_data(const Context& context, int input) {
   std::vector<std::string> hashes;
   std::vector<std::string> classes;
   for (const DataSource* source : sources) {
-    names.push_back(source->data().name);
+    if (std::ranges::count(names, source->data().name) == 0) names.push_back(source->data().name);
     hashes.push_back(source->data().hash);
     classes.insert(classes.end(), source->data().classes->begin(), source->data().classes->end());
   }
