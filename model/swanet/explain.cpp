@@ -44,7 +44,7 @@ Explanation Explainer::explain(const Picture& picture, std::optional<int> label)
     throw UsageError("there is no class number ", *label, ".");
   const at::AutoGradMode grad(true);
   const Tensor image = Backend(at::kCPU, info.input.size).load({&picture, 1}).images;
-  const Output output = network->forward(image);
+  const NetworkOutput output = network->forward(image);
   const Tensor logits = info.mirror ? (output.logits + network->forward(image.flip(3)).logits) / 2 : output.logits;
 
   Explanation explanation{label.value_or(logits.argmax().item<int>()), floats((logits / info.temperature).softmax(1))};

@@ -38,7 +38,7 @@ class NetworkClassifier : public Classifier {
  private:
   void append(std::span<const Picture> pictures, bool with_embeddings, Scores& scores) {
     const Tensor images = backend_->load(pictures).images;
-    const Output output = network_->forward(images);
+    const NetworkOutput output = network_->forward(images);
     check_logits(output, images.size(0), info_);
     Tensor logits = output.logits.to(at::kFloat);
     if (info_.mirror) logits = (logits + network_->forward(images.flip(3)).logits) / 2;
@@ -56,7 +56,7 @@ class NetworkClassifier : public Classifier {
 
 }  // namespace
 
-void check_logits(const Output& output, std::int64_t count, const ModelInfo& info) {
+void check_logits(const NetworkOutput& output, std::int64_t count, const ModelInfo& info) {
   const std::vector<std::int64_t> wanted{count, std::ssize(info.classes)};
   if (output.logits.sizes().equals(wanted)) return;
   throw Error("the network '", info.architecture, "' gave logits of shape ", output.logits.sizes(), ", not ",

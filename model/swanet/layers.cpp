@@ -47,21 +47,21 @@ torch::nn::Module& add_group(torch::nn::Module& parent, const std::string& name)
   return *parent.register_module(name, std::make_shared<torch::nn::Module>());
 }
 
-Affine::Affine(at::IntArrayRef shape)
+Dense::Dense(at::IntArrayRef shape)
     : weight(register_parameter("weight", at::empty(shape))), bias(register_parameter("bias", at::empty({shape[0]}))) {}
 
-void Affine::initialize() {
+void Dense::initialize() {
   draw(weight, weight);
   draw(bias, weight);
 }
 
-Tensor Affine::linear(const Tensor& x) {
+Tensor Dense::linear(const Tensor& x) {
   const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
   return at::linear(x.to(at::kFloat), weight, bias);
 }
 
 MapLinear::MapLinear(std::int64_t channels, std::int64_t side, std::int64_t outputs)
-    : Affine({outputs, channels * side * side}), channels_(channels) {}
+    : Dense({outputs, channels * side * side}), channels_(channels) {}
 
 Tensor MapLinear::channels_last_weight(at::ScalarType type) {
   return weight.to(type).unflatten(1, {channels_, -1}).transpose(1, 2).flatten(1);

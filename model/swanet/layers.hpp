@@ -22,9 +22,9 @@ torch::nn::Module& add_group(torch::nn::Module& parent, const std::string& name)
 enum class Activation : std::uint8_t { none, relu };
 
 /// A weight of any shape, outputs first, and a bias.
-class Affine : public Layer {
+class Dense : public Layer {
  public:
-  explicit Affine(at::IntArrayRef shape);
+  explicit Dense(at::IntArrayRef shape);
   void initialize() override;
   /// As a linear layer, in fp32.
   Tensor linear(const Tensor& x);
@@ -33,7 +33,7 @@ class Affine : public Layer {
 };
 
 /// A linear layer over a whole N x C x H x W map, whose weight has the order C, H, W.
-class MapLinear : public Affine {
+class MapLinear : public Dense {
  public:
   MapLinear(std::int64_t channels, std::int64_t side, std::int64_t outputs);
   void freeze(at::ScalarType type) override { frozen_ = channels_last_weight(type); }

@@ -35,7 +35,9 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets) {
   return (logits.log_softmax(1, at::kFloat) * targets).sum() / -logits.size(0);
 }
 
-Tensor Network::loss(const Output& output, const Tensor& targets) { return cross_entropy(output.logits, targets); }
+Tensor Network::loss(const NetworkOutput& output, const Tensor& targets) {
+  return cross_entropy(output.logits, targets);
+}
 
 void register_architecture(Architecture architecture) {
   const std::scoped_lock lock(registry().mutex);

@@ -8,7 +8,7 @@ namespace swaflow {
 
 using torch::Tensor;
 
-struct Output {
+struct NetworkOutput {
   /// N x classes.
   Tensor logits;
   /// N x any length, if the network has one.
@@ -22,16 +22,17 @@ struct Output {
 ///
 ///     struct Tiny : Network {
 ///       struct Options { double dropout = 0; };
-///       static auto schema() { return Schema<Options>("tiny", "One layer.").param("dropout", &Options::dropout,
-///       "..."); } Tiny(const ModelInfo& info, const Options& options); Output forward(const Tensor& images) override;
+///       static Schema<Options> schema();
+///       Tiny(const ModelInfo& info, const Options& options);
+///       NetworkOutput forward(const Tensor& images) override;
 ///     };
 ///     register_network<Tiny>();
 class Network : public torch::nn::Module {
  public:
   /// `images` is N x 3 x size x size, normalised and channels-last. With bf16, autocast is on.
-  virtual Output forward(const Tensor& images) = 0;
+  virtual NetworkOutput forward(const Tensor& images) = 0;
   /// `targets` is N x classes, each row of shares summing to 1. The default is their cross-entropy.
-  virtual Tensor loss(const Output& output, const Tensor& targets);
+  virtual Tensor loss(const NetworkOutput& output, const Tensor& targets);
   /// Whether every step runs the same kernels without waiting for the device, so that a CUDA graph may replay it.
   [[nodiscard]] virtual bool replayable() const { return false; }
 };

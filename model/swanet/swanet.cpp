@@ -12,8 +12,8 @@ constexpr std::int64_t fused_length = 512;
 /// The batch size at which the paper chose beta.
 constexpr double paper_batch = 64;
 
-std::shared_ptr<Affine> add_affine(torch::nn::Module& parent, const std::string& name, at::IntArrayRef shape) {
-  return parent.register_module(name, std::make_shared<Affine>(shape));
+std::shared_ptr<Dense> add_dense(torch::nn::Module& parent, const std::string& name, at::IntArrayRef shape) {
+  return parent.register_module(name, std::make_shared<Dense>(shape));
 }
 
 /// ... x C x H x W as ... x (H W) x C. On channels-last maps, only this order keeps gradients vectorised.
@@ -39,9 +39,9 @@ class SwaNet::Enhancement : public torch::nn::Module {
     merge_ = add("merge", 3 * channels, 1, Activation::none);
     shortcut_ = add("shortcut", local_channels, 1, Activation::none);
     Module& cbam = add_group(*this, "cbam");
-    narrow_ = add_affine(cbam, "fc1", {channels / 16, channels});
-    widen_ = add_affine(cbam, "fc2", {channels, channels / 16});
-    spatial_ = add_affine(cbam, "spatial", {1, 2, 7, 7});
+    narrow_ = add_dense(cbam, "fc1", {channels / 16, channels});
+    widen_ = add_dense(cbam, "fc2", {channels, channels / 16});
+    spatial_ = add_dense(cbam, "spatial", {1, 2, 7, 7});
   }
 
   Tensor forward(const Tensor& map, const Windows& windows) {
@@ -62,7 +62,7 @@ class SwaNet::Enhancement : public torch::nn::Module {
 
   std::vector<ConvBn*> branches_;
   ConvBn *merge_, *shortcut_;
-  std::shared_ptr<Affine> narrow_, widen_, spatial_;
+  std::shared_ptr<Dense> narrow_, widen_, spatial_;
 };
 
 /// From a map to a vector: dropout, a linear layer and BatchNorm.
@@ -141,9 +141,9 @@ SwaNet::SwaNet(const ModelInfo& info, const Options& options)
   global_head_ = register_module("global_head", std::make_shared<Head>(global_channels, side / 2, length));
   local_head_ = register_module("local_head", std::make_shared<Head>(enhancement_ ? options.channels : local_channels,
                                                                      windows_.scale, embedding_length));
-  classify_ = add_affine(decision ? static_cast<Module&>(*global_head_) : *this, "classify", {classes, length});
-  local_output_ = add_affine(*local_head_, decision ? "classify" : "project",
-                             {decision ? classes : fused_length, windows_.count() * embedding_length});
+  classify_ = add_dense(decision ? static_cast<Module&>(*global_head_) : *this, "classify", {classes, length});
+  local_output_ = add_dense(*local_head_, decision ? "classify" : "project",
+                            {decision ? classes : fused_length, windows_.count() * embedding_length});
 }
 
 Tensor SwaNet::select(const Tensor& windows) {
@@ -152,7 +152,7 @@ Tensor SwaNet::select(const Tensor& windows) {
   return (options_.selection == "paper" ? scores : at::layer_norm(scores, {scores.size(1)})).sigmoid();
 }
 
-Tensor SwaNet::local_features(const Tensor& map, Output& output) {
+Tensor SwaNet::local_features(const Tensor& map, NetworkOutput& output) {
   const Tensor crops = enhancement_ ? enhancement_->forward(map, windows_) : windows_.crop(map);
   const Tensor by_image = crops.unflatten(0, {map.size(0), windows_.count()});
   if (enhancement_) output.parts["pooled"] = mean_along(by_place(by_image), 2).squeeze(2);
@@ -161,8 +161,8 @@ Tensor SwaNet::local_features(const Tensor& map, Output& output) {
   return local_head_->forward(crops, options_.dropout, weights).view({map.size(0), -1});
 }
 
-Output SwaNet::forward(const Tensor& images) {
-  Output output;
+NetworkOutput SwaNet::forward(const Tensor& images) {
+  NetworkOutput output;
   const Tensor middle = backbone_->first_layers(images);
   const Tensor last = output.parts["global_map"] = backbone_->last_layer(middle);
   if (baseline_) {
@@ -185,7 +185,7 @@ Output SwaNet::forward(const Tensor& images) {
   return output;
 }
 
-Tensor SwaNet::loss(const Output& output, const Tensor& targets) {
+Tensor SwaNet::loss(const NetworkOutput& output, const Tensor& targets) {
   const auto branch = [&](const char* name) { return cross_entropy(output.parts.at(name), targets); };
   Tensor total = output.parts.contains("local") ? branch("local").lerp(branch("global"), options_.alpha)
                                                 : Network::loss(output, targets);

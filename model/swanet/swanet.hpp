@@ -35,8 +35,8 @@ class SwaNet : public Network {
 
   /// Its parts, where the variant has them: the maps "global_map" and "local_map" that the branches read, their
   /// logits "global" and "local", "window_weights", and "pooled", each enhanced window's mean.
-  Output forward(const Tensor& images) override;
-  Tensor loss(const Output& output, const Tensor& targets) override;
+  NetworkOutput forward(const Tensor& images) override;
+  Tensor loss(const NetworkOutput& output, const Tensor& targets) override;
   [[nodiscard]] bool replayable() const override { return typeid(*this) == typeid(SwaNet); }
   [[nodiscard]] const Windows& windows() const { return windows_; }
 
@@ -48,7 +48,7 @@ class SwaNet : public Network {
   class Enhancement;
   class Head;
 
-  Tensor local_features(const Tensor& map, Output& output);
+  Tensor local_features(const Tensor& map, NetworkOutput& output);
 
   Options options_;
   Windows windows_;
@@ -57,7 +57,7 @@ class SwaNet : public Network {
   std::shared_ptr<Head> global_head_, local_head_;
   std::shared_ptr<MapLinear> baseline_;
   /// With decision fusion these give each branch's logits; with feature fusion, the fused logits and the local vector.
-  std::shared_ptr<Affine> classify_, local_output_;
+  std::shared_ptr<Dense> classify_, local_output_;
   Tensor centers_;
 };
 

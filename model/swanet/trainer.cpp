@@ -97,7 +97,7 @@ struct Trainer::State {
 
   [[nodiscard]] std::pair<Tensor, Tensor> forward(const Tensor& images, const Tensor& targets) const {
     const ComputeScope scope(compute);
-    const Output output = network->forward(images);
+    const NetworkOutput output = network->forward(images);
     check_logits(output, images.size(0), info);
     const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
     return {output.logits.detach(), network->loss(output, targets)};

@@ -168,7 +168,7 @@ struct Tiny : Network {
         bn(register_module("bn", torch::nn::BatchNorm2d(options.width))),
         head(register_module("head", torch::nn::Conv2d(options.width, std::ssize(info.classes), info.input.size / 8))) {
   }
-  Output forward(const Tensor& images) override { return {head(bn(backbone(images)).relu()).flatten(1)}; }
+  NetworkOutput forward(const Tensor& images) override { return {head(bn(backbone(images)).relu()).flatten(1)}; }
 
   torch::nn::Conv2d backbone;
   torch::nn::BatchNorm2d bn;
