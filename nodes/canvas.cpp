@@ -1,5 +1,8 @@
 #include <swaflow/nodes/canvas.hpp>
 
+#include <algorithm>
+#include <span>
+
 #include <opencv2/imgproc.hpp>
 
 #include <swaflow/core/error.hpp>
@@ -13,6 +16,16 @@ constexpr double most_planned_pixels = 250e6;
 
 bool is_gray(Rgb c) { return std::abs(c.r - c.g) < 0.01F && std::abs(c.g - c.b) < 0.01F; }
 
+/// Noise and erasing are laid over the output, so a later crop or flip would not move them.
+bool is_laid_over(const Plan& plan) {
+  const auto tones = std::span(plan.tones).first(plan.tone_count);
+  return plan.erased[2] > 0 || std::ranges::count(tones, Tone::Kind::noise, &Tone::kind) > 0;
+}
+
+void check_fill(const Canvas& image, float value) {
+  if (value < 0 && !image.is_normalized()) throw UsageError("a level cannot be ", value, " before normalize.");
+}
+
 void check_pixels(const cv::Mat& pixels) {
   if (pixels.empty()) throw BadItem("unreadable", "the image is empty");
   if (pixels.dims != 2 || (pixels.type() != CV_8UC1 && pixels.type() != CV_8UC3)) {
@@ -24,6 +37,8 @@ void check_pixels(const cv::Mat& pixels) {
 
 const cv::Mat& Canvas::pixels() const {
   apply_plan();
+  // OpenCV's filters read beyond a part of a larger image, and would see what was cropped away.
+  if (pixels_.isSubmatrix()) pixels_ = pixels_.clone();
   return pixels_;
 }
 
@@ -109,13 +124,13 @@ void Canvas::resize(cv::Size size) {
 }
 
 void Canvas::crop(cv::Rect region) {
-  if (has_erased()) apply_plan();
+  if (is_laid_over(plan_)) apply_plan();
   if (planned_) return compose({1, 0, 1.0 * region.x, 0, 1, 1.0 * region.y}, region.size());
   pixels_ = pixels_(region);
 }
 
 void Canvas::flip(bool vertical) {
-  if (has_erased()) apply_plan();
+  if (is_laid_over(plan_)) apply_plan();
   const cv::Size2d whole = size();
   compose(vertical ? cv::Matx23d(1, 0, 0, 0, -1, whole.height) : cv::Matx23d(-1, 0, whole.width, 0, 1, 0), size());
 }
@@ -129,6 +144,7 @@ bool Canvas::shows_whole_source() const {
 }
 
 void Canvas::warp(const cv::Matx23d& to_source, cv::Size size, float fill) {
+  check_fill(*this, fill);
   if (has_pointwise_steps() || !shows_whole_source()) apply_plan();
   Plan& next = plan();
   next.sharpness[0] = 1 / std::abs(next.warp[0]);
@@ -169,6 +185,7 @@ void Canvas::normalize(Rgb mean, Rgb deviation) {
 }
 
 void Canvas::erase(cv::Rect region, float value) {
+  check_fill(*this, value);
   if (region.empty()) return;
   if (has_erased()) apply_plan();
   Plan& next = plan();

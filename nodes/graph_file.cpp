@@ -1,5 +1,7 @@
 #include <swaflow/nodes/graph_file.hpp>
 
+#include <cstring>
+#include <fstream>
 #include <set>
 
 #include <yaml-cpp/depthguard.h>
@@ -15,6 +17,31 @@ constexpr int max_depth = 8;
 constexpr std::size_t max_nodes = 1000;
 /// Of keys and values, each time that an alias brings them in.
 constexpr std::size_t max_expanded_bytes = 4 * max_bytes;
+
+/// As in a shell. Otherwise an output would go into a new folder that is called "~".
+std::string with_home(const std::string& word) {
+  const char* home = std::getenv("HOME");
+  return home && word.starts_with("~/") ? home + word.substr(1) : word;
+}
+
+/// The path may be a pipe, whose size is not known beforehand.
+std::string read_text(const fs::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text(max_bytes + 1, '\0');
+  if (file) text.resize(file.read(text.data(), std::ssize(text)).gcount());
+  if (!file.is_open() || file.bad()) throw Error(path, ": cannot read the graph file: ", std::strerror(errno), ".");
+  if (text.size() > max_bytes) throw UsageError(path, " is past the limit of 1 MB for a graph file.");
+  return text;
+}
+
+/// The likely cure for text that is not YAML.
+std::string advice(const std::string& text, const YAML::Exception& error) {
+  if (error.msg.find("escape") != std::string::npos || error.msg.find("hex") != std::string::npos) {
+    return "Put text with backslashes in single quotes.";
+  }
+  return text.find('\t') != std::string::npos ? "Indent with spaces, not tabs."
+                                              : "Check the indentation, brackets and quotes up to this line.";
+}
 
 class Reader {
  public:
@@ -45,8 +72,8 @@ class Reader {
   Setting setting(const Entry& entry) {
     Setting read{.is_list = entry.value.IsSequence(), .where = where(entry.key)};
     if (entry.value.IsNull()) return read;
-    if (!read.is_list) read.words.push_back(word(entry.value));
-    for (const YAML::Node& value : entry.value) read.words.push_back(word(value));
+    if (!read.is_list) read.words.push_back(with_home(word(entry.value)));
+    for (const YAML::Node& value : entry.value) read.words.push_back(with_home(word(value)));
     return read;
   }
 
@@ -60,19 +87,40 @@ class Reader {
     throw UsageError(where(node), ": ", parts...);
   }
 
+  void count(const YAML::Node& node, std::size_t bytes) {
+    expanded_ += bytes + 8;
+    if (expanded_ > max_expanded_bytes) fail(node, "with its aliases written out, the file is past the limit of 4 MB.");
+  }
+
   std::string word(const YAML::Node& node) {
     if (!node.IsScalar()) fail(node, "a single value is expected here.");
-    expanded_ += node.Scalar().size() + 8;
-    if (expanded_ > max_expanded_bytes) fail(node, "with its aliases written out, the file is past the limit of 4 MB.");
+    count(node, node.Scalar().size());
     return node.Scalar();
   }
 
-  std::vector<std::pair<std::string, Entry>> entries(const YAML::Node& map) {
+  std::vector<std::pair<std::string, Entry>> entries(const YAML::Node& map, int depth = 1) {
+    if (depth > max_depth) fail(map, "'<<' is nested past the limit of ", max_depth, " levels.");
     std::vector<std::pair<std::string, Entry>> all;
     std::set<std::string> seen;
+    std::vector<YAML::Node> merged;
     for (const auto& entry : map) {
-      all.emplace_back(word(entry.first), Entry{entry.first, entry.second});
-      if (!seen.insert(all.back().first).second) fail(entry.first, "'", all.back().first, "' is given twice.");
+      const std::string key = word(entry.first);
+      if (!seen.insert(key).second) fail(entry.first, "'", key, "' is given twice.");
+      if (key != "<<") {
+        all.emplace_back(key, Entry{entry.first, entry.second});
+      } else if (entry.second.IsSequence()) {
+        for (const YAML::Node& other : entry.second) merged.push_back(other);
+      } else {
+        merged.push_back(entry.second);
+      }
+    }
+    // yaml-cpp leaves merge keys to its user.
+    for (const YAML::Node& other : merged) {
+      if (!other.IsMap()) fail(other, "'<<' takes parameters, as in '<<: *common'.");
+      count(other, 0);
+      for (const auto& entry : entries(other, depth + 1)) {
+        if (seen.insert(entry.first).second) all.push_back(entry);
+      }
     }
     return all;
   }
@@ -80,7 +128,7 @@ class Reader {
   void flatten(const YAML::Node& map, const std::string& prefix, int depth, Settings& settings) {
     if (depth > max_depth) fail(map, "parameters are nested past the limit of ", max_depth, " levels.");
     for (const auto& [key, entry] : entries(map)) {
-      expanded_ += prefix.size();
+      count(entry.key, prefix.size());
       if (entry.value.IsMap()) {
         flatten(entry.value, prefix + key + ".", depth + 1, settings);
       } else if (!settings.emplace(prefix + key, setting(entry)).second) {
@@ -120,7 +168,10 @@ class Reader {
   std::size_t expanded_ = 0;
 };
 
-void emit(YAML::Emitter& yaml, const Setting& setting) {
+void emit(YAML::Emitter& yaml, Setting setting) {
+  for (std::string& word : setting.words) {
+    if (word.starts_with("~/")) word.insert(0, "./");
+  }
   if (setting.is_list) {
     yaml << YAML::Flow << setting.words;
   } else {
@@ -131,11 +182,9 @@ void emit(YAML::Emitter& yaml, const Setting& setting) {
 }  // namespace
 
 GraphSpec read_graph(const fs::path& path) {
-  if (fs::is_regular_file(path) && fs::file_size(path) > max_bytes) {
-    throw UsageError(path, " is past the limit of 1 MB for a graph file.");
-  }
+  const std::string text = read_text(path);
   try {
-    auto documents = YAML::LoadAll(read_file(path));
+    auto documents = YAML::LoadAll(text);
     std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
     if (documents.size() != 1)
       throw UsageError(path, " holds ", documents.size(), " YAML documents, and should hold one.");
@@ -143,8 +192,7 @@ GraphSpec read_graph(const fs::path& path) {
   } catch (const YAML::DeepRecursion& error) {
     throw UsageError(path, ":", error.mark.line + 1, ": the file is nested past the limit of ", max_depth, " levels.");
   } catch (const YAML::Exception& error) {
-    throw UsageError(path, ":", error.mark.line + 1, ": this is not YAML: ", error.msg,
-                     ". Indent with spaces, not tabs.");
+    throw UsageError(path, ":", error.mark.line + 1, ": this is not YAML: ", error.msg, ". ", advice(text, error));
   }
 }
 
@@ -165,7 +213,7 @@ std::string to_yaml(const GraphSpec& spec) {
 }
 
 Setting parse_setting(const std::string& text, const std::string& where) try {
-  if (!text.starts_with('[')) return {{text}, false, where};
+  if (!text.starts_with('[')) return {{with_home(text)}, false, where};
   const YAML::Node list = YAML::Load(text);
   return {Reader(where).setting({list, list}).words, true, where};
 } catch (const YAML::Exception& error) {

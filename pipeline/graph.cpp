@@ -114,7 +114,9 @@ Report Graph::run() {
     try {
       stage.node->open();
     } catch (const Error&) {
-      throw;
+      // A built-in graph's nodes mean nothing to the person who typed a command.
+      if (stage.where.empty()) throw;
+      stage.blame(nullptr);
     } catch (...) {
       stage.blame(nullptr);
     }

@@ -35,6 +35,11 @@ class Builder {
                        node.name, ".");
     }
     const NodeKind& kind = registry_.find(node.kind, node.where);
+    for (const char* key : {"name", "from", "concurrency"}) {
+      if (!node.settings.contains(key) || kind.description.find(key)) continue;
+      throw UsageError(located(node.settings.at(key).where), "'", key, "' is not a parameter. Put it on a line of its ",
+                       "own, level with '", node.kind, "'.");
+    }
     Blueprint blueprint = kind.make(node.settings, node.where);
     blueprint.name = node.name;
     blueprint.concurrency = node.concurrency;

@@ -107,8 +107,7 @@ Sample Blur::operator()(Sample sample, Random& random) const {
   if (!random.chance(p)) return sample;
   const cv::Mat kernel = cv::getGaussianKernel(kernel_size, random.uniform(sigma[0], sigma[1]), CV_32F);
   cv::Mat blurred;
-  cv::sepFilter2D(sample.pixels(), blurred, -1, kernel, kernel, {-1, -1}, 0,
-                  cv::BORDER_REFLECT_101 | cv::BORDER_ISOLATED);
+  cv::sepFilter2D(sample.pixels(), blurred, -1, kernel, kernel);
   sample.set_pixels(blurred);
   return sample;
 }

@@ -90,7 +90,7 @@ std::optional<Sample> DropBlurry::operator()(Sample sample) const {
   small.make_gray();
   small.resize({std::min(small.size().width, 64), std::min(small.size().height, 64)});
   cv::Mat edges;
-  cv::Laplacian(small.pixels(), edges, CV_16S, 1, 1, 0, cv::BORDER_REFLECT_101 | cv::BORDER_ISOLATED);
+  cv::Laplacian(small.pixels(), edges, CV_16S);
   cv::Scalar mean;
   cv::Scalar deviation;
   cv::meanStdDev(edges, mean, deviation);

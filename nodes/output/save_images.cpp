@@ -74,8 +74,7 @@ class SavePreviewNode : public Node {
     cv::Mat rgb = image.pixels();
     if (rgb.channels() == 1) cv::cvtColor(rgb, rgb, cv::COLOR_GRAY2RGB);
     cv::Mat padded;
-    cv::copyMakeBorder(rgb, padded, 0, side - rgb.rows, 0, side - rgb.cols, cv::BORDER_CONSTANT | cv::BORDER_ISOLATED,
-                       cv::Scalar::all(255));
+    cv::copyMakeBorder(rgb, padded, 0, side - rgb.rows, 0, side - rgb.cols, cv::BORDER_CONSTANT, cv::Scalar::all(255));
     return padded;
   }
 
