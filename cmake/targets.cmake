@@ -7,10 +7,10 @@ foreach(folder core pipeline datasets model nodes apps tests)
 endforeach()
 
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
-if(PROJECT_IS_TOP_LEVEL)
-  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-endif()
+# The build folder is laid out as an installation is, also inside another project: the libraries find share/ by it.
+cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX} OUTPUT_VARIABLE library_folder)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${library_folder})
 
 # A change inside a library does not relink what uses it.
 set(CMAKE_LINK_DEPENDS_NO_SHARED ON)
@@ -29,11 +29,13 @@ if(SWAFLOW_SANITIZE)
 endif()
 
 # swaflow_library(NAME SOURCES ... [PUBLIC ...] [PRIVATE ...]) makes the shared library swaflow::NAME.
+# package.cmake installs it, with the headers in its folder, as the component NAME.
 function(swaflow_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
   add_library(swaflow_${name} SHARED ${arg_SOURCES})
   add_library(swaflow::${name} ALIAS swaflow_${name})
   set_target_properties(swaflow_${name} PROPERTIES EXPORT_NAME ${name})
+  set_property(GLOBAL APPEND PROPERTY swaflow_libraries ${name})
   target_compile_features(swaflow_${name} PUBLIC cxx_std_20)
   target_compile_options(swaflow_${name} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
   target_include_directories(swaflow_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>
@@ -46,5 +48,5 @@ function(swaflow_share name folder)
   set(share ${CMAKE_INSTALL_DATADIR}/swaflow)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${share})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/${share}/${name} SYMBOLIC)
-  install(DIRECTORY ${folder}/ DESTINATION ${share}/${name})
+  install(DIRECTORY ${folder}/ DESTINATION ${share}/${name} OPTIONAL)
 endfunction()
