@@ -1,3 +1,4 @@
+import os
 import shutil
 import sys
 import tarfile
@@ -49,7 +50,9 @@ def open_page():
     options.add_argument("--headless")
     options.binary_location = str(Path(sys.prefix, "bin/FirefoxApp/firefox"))
     options.enable_bidi = True
-    service = webdriver.FirefoxService(str(Path(sys.prefix, "bin/geckodriver")))
+    # Firefox looks for GTK and ALSA on the system, and a server has neither.
+    environment = os.environ | {"LD_LIBRARY_PATH": str(Path(sys.prefix, "lib"))}
+    service = webdriver.FirefoxService(str(Path(sys.prefix, "bin/geckodriver")), env=environment)
     with webdriver.Firefox(options, service) as browser:
 
         def open_page(path, width=1280):

@@ -18,6 +18,8 @@ dependencies:
   - selenium
   - firefox
   - geckodriver
+  - gtk3
+  - alsa-lib
   - clang-tools=22.1
   - clang-22=22.1
   - ruff
