@@ -11,8 +11,9 @@
 namespace swaflow::app {
 
 const std::vector<Command>& commands() {
-  static const std::vector<Command> all{demo(),       pack(),       train(), eval(),    mixture_fit(), graph_run(), graph_check(),
-                                        graph_draw(), graph_show(), nodes(), inspect(), doctor()};
+  static const std::vector<Command> all{demo(),        pack(),      train(),       eval(),       label(),
+                                        mixture_fit(), graph_run(), graph_check(), graph_draw(), graph_show(),
+                                        nodes(),       inspect(),   doctor()};
   return all;
 }
 

@@ -143,8 +143,6 @@ struct Walker::State {
   }
 
   void read_member(Archive& archive, const Archive::Member& member, std::string& bytes) const {
-    if (member.size > options.max_bytes) throw too_large(options.max_bytes);
-    if (!options.read_members) return bytes.clear();
     bytes.reserve(member.size.value_or(0) + 1);
     archive.read(bytes, std::max(options.max_bytes, options.max_bytes + 1));
     if (bytes.size() > options.max_bytes) throw too_large(options.max_bytes);
@@ -171,8 +169,10 @@ struct Walker::State {
       return {};
     }
     if (type.kind != Type::image) return pass_over(extension_of(name));
-    read_member(archive, member, bytes);
-    const auto size = options.read_members ? bytes.size() : member.size;
+    if (member.size > options.max_bytes) throw too_large(options.max_bytes);
+    const bool wanted = options.read_members && (!options.wants_bytes || options.wants_bytes(name));
+    wanted ? read_member(archive, member, bytes) : bytes.clear();
+    const auto size = wanted ? bytes.size() : member.size;
     return Entry{.kind = Entry::Kind::member,
                  .name = name,
                  .size = size,

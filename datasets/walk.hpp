@@ -25,6 +25,8 @@ struct WalkOptions {
   std::function<bool(const std::string& name)> skip{};
   /// False lists archive members without their bytes, for a dry run.
   bool read_members = true;
+  /// The same for one member, by its name.
+  std::function<bool(const std::string& name)> wants_bytes{};
 };
 
 /// Finds the images in files, folders and archives, one at a time and always in the same order: inputs as given,

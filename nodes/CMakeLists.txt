@@ -4,17 +4,21 @@ find_package(nlohmann_json REQUIRED)
 find_package(inja REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(yaml-cpp REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 swaflow_library(nodes
   SOURCES canvas.cpp graph_file.cpp metrics.cpp model_input.cpp nodes.cpp roles.cpp
           image/batches.cpp image/color.cpp image/geometry.cpp image/selection.cpp
           input/decode.cpp input/read_dataset.cpp input/read_shards.cpp
           mixture/features.cpp mixture/fit.cpp mixture/read_table.cpp mixture/report.cpp mixture/score.cpp
+          label/crash_guard.cpp label/estimate.cpp label/find_faces.cpp label/input_tag.cpp label/inputs.cpp
+          label/label_file.cpp label/rows.cpp label/save_crops.cpp label/tally.cpp label/walk.cpp label/write_labels.cpp
           output/evaluate.cpp output/evaluation.cpp output/save_images.cpp output/write_shards.cpp
           report/heat_map.cpp report/page.cpp
   PUBLIC swaflow::pipeline swaflow::datasets swaflow::model swaflow::mixture opencv_core opencv_imgproc
   PRIVATE opencv_imgcodecs Boost::headers nlohmann_json::nlohmann_json pantor::inja OpenSSL::Crypto yaml-cpp::yaml-cpp
-          ${CMAKE_DL_LIBS})
+          PkgConfig::xxhash ${CMAKE_DL_LIBS})
 swaflow_share(pages report/pages)
 swaflow_share(models ../model/bundled)
 

@@ -12,6 +12,7 @@ Registry image_nodes() {
   registry.add<Mixup, ToTensors>();
   registry.add<LbpFeatures, ReadTable, FitMixture, FindClusters, ScoreMixture>();
   registry.add<WriteShards, SaveImages, SavePreview, Evaluate, Discard>();
+  registry.add<Walk, Load, FindFaces, SaveCrops, WriteLabels, Survey, Estimate>();
   return registry;
 }
 

@@ -9,6 +9,11 @@
 #include <swaflow/nodes/input/decode.hpp>
 #include <swaflow/nodes/input/read_dataset.hpp>
 #include <swaflow/nodes/input/read_shards.hpp>
+#include <swaflow/nodes/label/estimate.hpp>
+#include <swaflow/nodes/label/find_faces.hpp>
+#include <swaflow/nodes/label/save_crops.hpp>
+#include <swaflow/nodes/label/walk.hpp>
+#include <swaflow/nodes/label/write_labels.hpp>
 #include <swaflow/nodes/mixture/features.hpp>
 #include <swaflow/nodes/mixture/fit.hpp>
 #include <swaflow/nodes/mixture/read_table.hpp>

@@ -9,6 +9,7 @@ Command pack();
 Command train();
 Command eval();
 Command mixture_fit();
+Command label();
 Command graph_run();
 Command graph_check();
 Command graph_draw();

@@ -20,15 +20,6 @@ void save(const fs::path& path, const std::string& content, bool overwrite) {
   write_file(path, content);
 }
 
-/// One harmless part of a path, whatever the name held.
-std::string file_name(std::string text) {
-  const auto odd = [](unsigned char letter) { return letter < 128 && std::isalnum(letter) == 0 && letter != '-'; };
-  std::ranges::replace_if(text, odd, '_');
-  std::size_t length = std::min<std::size_t>(text.size(), 120);
-  while (length < text.size() && (text[length] & 0xc0) == 0x80) ++length;
-  return text.substr(0, std::min<std::size_t>(length, 124));
-}
-
 std::string shown_label(const Sample& sample) {
   return sample.prediction.classes ? sample.prediction.label() : sample.label();
 }
@@ -42,9 +33,9 @@ class SaveImagesNode : public Node {
   void accept(Item& item, Output& /*out*/) override {
     const auto& sample = item.value.as<Sample>();
     // The key tells apart the images of one name: other folders, faces, copies and epochs.
-    const auto name = std::format("{}-{:012x}.{}", file_name(fs::path(sample.name()).stem()),
+    const auto name = std::format("{}-{:012x}.{}", safe_file_name(fs::path(sample.name()).stem()),
                                   context().random(item.origin)() >> 16, options_.format);
-    const fs::path folder = options_.out / file_name(sample.split) / file_name(shown_label(sample));
+    const fs::path folder = options_.out / safe_file_name(sample.split) / safe_file_name(shown_label(sample));
     save(folder / name, encode(sample.pixels(), options_.format), options_.overwrite);
   }
 
@@ -99,6 +90,14 @@ class SavePreviewNode : public Node {
 };
 
 }  // namespace
+
+std::string safe_file_name(std::string text) {
+  const auto odd = [](unsigned char letter) { return letter < 128 && std::isalnum(letter) == 0 && letter != '-'; };
+  std::ranges::replace_if(text, odd, '_');
+  std::size_t length = std::min<std::size_t>(text.size(), 120);
+  while (length < text.size() && (text[length] & 0xc0) == 0x80) ++length;
+  return text.substr(0, std::min<std::size_t>(length, 124));
+}
 
 std::string encode(const cv::Mat& gray_or_rgb, const std::string& format) {
   cv::Mat bgr;

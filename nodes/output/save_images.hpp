@@ -29,6 +29,9 @@ struct SavePreview {
   [[nodiscard]] std::unique_ptr<Node> make() const;
 };
 
+/// One harmless part of a path, whatever the name held.
+std::string safe_file_name(std::string text);
+
 /// The bytes of an image file. `format` is an extension, such as "png".
 std::string encode(const cv::Mat& gray_or_rgb, const std::string& format);
 

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <shared_mutex>
+#include <vector>
+
+#include <swaflow/core/files.hpp>
+
+namespace swaflow {
+
+/// Keeps in a file which images are being worked on. When a run dies, they are the next run's suspects, and it tries
+/// each in a child process first. So an image is blamed only if it crashes by itself, and never for a SIGKILL.
+class CrashGuard {
+ public:
+  /// The caller holds the lock on the output that `path` belongs to.
+  explicit CrashGuard(const fs::path& path);
+
+  /// Calls `work`; but throws BadItem if the image is a suspect and `trial` crashes. Safe from any thread.
+  void run(const std::string& name, const std::function<void()>& trial, const std::function<void()>& work);
+  /// Once every image is done.
+  void remove() const;
+
+ private:
+  void put(std::size_t slot, std::uint64_t key) const;
+  std::size_t take_slot();
+  void free_slot(std::size_t slot);
+
+  File file_;
+  std::vector<std::uint64_t> suspects_;
+  /// A child must not inherit a lock that another decoder holds.
+  std::shared_mutex decoders_;
+  std::mutex mutex_;
+  std::vector<std::size_t> free_slots_;
+  std::size_t slots_ = 0;
+};
+
+/// A node that decodes, and can do so under a guard that the graph's writer provides as it opens.
+class Guardable {
+ public:
+  virtual ~Guardable() = default;
+  virtual void guard_with(std::shared_ptr<CrashGuard> guard) = 0;
+};
+
+}  // namespace swaflow

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <swaflow/core/framing.hpp>
+#include <swaflow/nodes/sample.hpp>
+#include <swaflow/pipeline/bind.hpp>
+
+namespace swaflow {
+
+/// Decoding, detecting and cropping are one node, so that a photo is decoded no larger than its faces need, and only
+/// crops travel on.
+struct FindFaces {
+  using Input = ImageFile;
+  using Output = Sample;
+
+  std::string detector = "auto";
+  std::optional<std::filesystem::path> model{};
+  double min_score = 0.8;
+  int min_size = 24;
+  int search_side = 960;
+  bool turns = true;
+  int at_least = 96;
+  int max_side = 256;
+  int max_megapixels = 250;
+
+  static Schema<FindFaces> schema();
+  [[nodiscard]] std::unique_ptr<Node> make() const;
+};
+
+/// What a node that writes can learn of a find_faces node.
+class FaceSource {
+ public:
+  virtual ~FaceSource() = default;
+  /// Differs when the detector does.
+  [[nodiscard]] virtual std::string detector_name() const = 0;
+  [[nodiscard]] virtual Framing framing() const = 0;
+};
+
+/// The face as find_faces cut it out, whatever has been done to the sample since; without that node, its pixels.
+cv::Mat crop_of(const Sample& sample);
+
+}  // namespace swaflow
