@@ -6,10 +6,12 @@ set(kineto_LIBRARY torch)
 find_package(Torch 2.10 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-swaflow_library(swanet SOURCES unity.cpp fused.cpp tile.cpp PUBLIC swaflow::model torch PRIVATE OpenMP::OpenMP_CXX)
+swaflow_library(swanet SOURCES unity.cpp fused.cpp tile.cpp winograd_tile.cpp
+                PUBLIC swaflow::model torch PRIVATE OpenMP::OpenMP_CXX)
 set_source_files_properties(fused.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(tile.cpp PROPERTIES COMPILE_OPTIONS "-O2;-mavx512bf16;-mavx512vl")
+  set_source_files_properties(winograd_tile.cpp PROPERTIES COMPILE_OPTIONS "-O3;-mavx2;-mfma;-ffp-contract=fast")
 endif()
 
 if(SWAFLOW_CUDA)

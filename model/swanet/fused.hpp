@@ -49,3 +49,15 @@ struct Taps {
 at::Tensor sum_taps(const at::Tensor& products, const Taps& taps);
 
 }  // namespace swaflow::fused
+
+/// Convolutions of 3 x 3 and stride 1 in float32, with a quarter to a half of the multiplications. As those above.
+namespace swaflow::winograd {
+
+/// Whether they are the faster choice: channels in 16s, and a CPU with AVX2 but not AVX512.
+bool convolves(const at::Tensor& x, const at::Tensor& weight, std::int64_t stride);
+at::Tensor convolve(const at::Tensor& x, const at::Tensor& weight);
+/// For maps of the height and width of `x`.
+at::Tensor pack(const at::Tensor& weight, const at::Tensor& x);
+at::Tensor convolve_packed(const at::Tensor& maps, const at::Tensor& packed, fused::Finish finish);
+
+}  // namespace swaflow::winograd

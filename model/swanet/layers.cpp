@@ -24,6 +24,7 @@ Tensor finish(Tensor y, Activation activation, const Tensor& residual) {
 
 Tensor convolve(const Tensor& x, const Tensor& weight, std::int64_t stride) {
   if (fusable(x) && fused::convolves(x, weight)) return fused::convolve(x, weight, stride);
+  if (fusable(x) && winograd::convolves(x, weight, stride)) return winograd::convolve(x, weight);
   return at::conv2d(x, weight, {}, stride, weight.size(2) / 2);
 }
 
@@ -121,6 +122,10 @@ Tensor ConvBn::Folded::run(const Tensor& x, std::int64_t stride, Activation acti
   if (fused::convolves(input, weight)) {
     if (!packed.defined()) packed = fused::pack(weight);
     return fused::convolve_packed(input, packed, stride, {bias, residual, activation == Activation::relu});
+  }
+  if (winograd::convolves(input, weight, stride)) {
+    if (!packed.defined()) packed = winograd::pack(weight, input);
+    return winograd::convolve_packed(input, packed, {bias, residual, activation == Activation::relu});
   }
   weight = weight.to(type);
   bias = bias.to(type);

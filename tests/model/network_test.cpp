@@ -74,6 +74,20 @@ TEST_F(Fused, ConvolutionMatchesLibTorch) {
   });
 }
 
+TEST_F(Fused, WinogradMatchesLibTorch) {
+  if (!winograd::convolves(noise({1, 16, 1, 1}), noise({16, 16, 3, 3}), 1)) GTEST_SKIP() << "the CPU is not AVX2";
+  repeat(36, [&](at::ScalarType, double) {
+    const Tensor x = noise({from(0, 2) == 0 ? from(20, 40) : from(1, 4), 16 * from(1, 4), from(1, 14), from(1, 14)});
+    const Tensor weight = noise({16 * from(1, 5), x.size(1), 3, 3});
+    const Tensor wanted = at::conv2d(x, weight, {}, 1, 1);
+    const fused::Finish finish{noise({weight.size(0)}) * 20, noise(wanted.sizes()) * 16, true};
+    EXPECT_LT(relative_gap(winograd::convolve_packed(x, winograd::pack(weight, x), finish),
+                           (wanted + finish.bias.view({-1, 1, 1}) + finish.residual).relu()),
+              1e-5);
+    expect_same_function(winograd::convolve(x, weight), wanted, {x, weight}, 1e-5);
+  });
+}
+
 TEST_F(Fused, BatchNormMatchesLibTorch) {
   repeat(24, [&](at::ScalarType type, double tolerance) {
     const Tensor x = noise({from(4, 9), from(2, 70), from(1, 12), from(2, 12)});
