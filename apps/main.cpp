@@ -11,7 +11,7 @@
 namespace swaflow::app {
 
 const std::vector<Command>& commands() {
-  static const std::vector<Command> all{demo(),        pack(),      train(),       eval(),       label(),
+  static const std::vector<Command> all{demo(),        pack(),      train(),       eval(), grid(),       label(),
                                         mixture_fit(), graph_run(), graph_check(), graph_draw(), graph_show(),
                                         nodes(),       inspect(),   doctor()};
   return all;

@@ -15,7 +15,7 @@ swaflow_library(nodes
           label/crash_guard.cpp label/estimate.cpp label/find_faces.cpp label/input_tag.cpp label/inputs.cpp
           label/label_file.cpp label/rows.cpp label/save_crops.cpp label/tally.cpp label/walk.cpp label/write_labels.cpp
           output/evaluate.cpp output/evaluation.cpp output/save_images.cpp output/write_shards.cpp
-          report/heat_map.cpp report/page.cpp
+          report/heat_map.cpp report/model_pages.cpp report/page.cpp report/tensorboard.cpp
   PUBLIC swaflow::pipeline swaflow::datasets swaflow::model swaflow::mixture opencv_core opencv_imgproc
   PRIVATE opencv_imgcodecs Boost::headers nlohmann_json::nlohmann_json pantor::inja OpenSSL::Crypto yaml-cpp::yaml-cpp
           PkgConfig::xxhash ${CMAKE_DL_LIBS})

@@ -8,6 +8,7 @@ Command demo();
 Command pack();
 Command train();
 Command eval();
+Command grid();
 Command mixture_fit();
 Command label();
 Command graph_run();

@@ -26,6 +26,7 @@ Command eval() {
            {"subset", "NAME=LIST...", "Also score the images that a list names.", "evaluate.subsets"},
            {"json", "", "Print one JSON object.", "evaluate.json"},
            {"predictions", "FILE.csv", "Write each image's probabilities.", "evaluate.predictions"},
+           {"report", "FILE.html", "Write a page with charts and the most confident mistakes.", "evaluate.report"},
            {"batch-size", "N", "Images at a time (32).", "batch.size"},
            device_option("infer"),
            precision_option("infer")},

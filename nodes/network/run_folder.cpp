@@ -3,8 +3,11 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <format>
 
 #include <swaflow/model/model_file.hpp>
+#include <swaflow/nodes/report/model_pages.hpp>
+#include <swaflow/nodes/report/tensorboard.hpp>
 
 namespace swaflow {
 namespace {
@@ -50,7 +53,8 @@ RunFolder::RunFolder(const fs::path& folder, const Settings& identity, bool over
   const bool foreign_model = fs::exists(model()) && !made_model();
   if (overwrite) {
     if (foreign_model) set_aside(model());
-    for (const fs::path& file : {model(), checkpoint(), folder / "metrics.jsonl"}) fs::remove(file);
+    for (const fs::path& file : {model(), checkpoint(), metrics(), validation()}) fs::remove(file);
+    remove_tensorboard_steps(events());
     initial_ = {};
   } else if (const auto changes = differences(initial_.identity, identity);
              fs::exists(checkpoint()) && !changes.empty()) {
@@ -77,8 +81,19 @@ void RunFolder::save(const Trainer& trainer, const RunState& state) const {
   trainer.save_checkpoint(checkpoint(), RunState::schema().print(state));
 }
 
+void RunFolder::record_epoch(RunState& state, std::int64_t step, const std::map<std::string, double>& figures,
+                             bool selected) const {
+  std::string line = std::format(R"({{"epoch":{},"step":{})", state.epoch + 1, step);
+  for (const auto& [name, value] : figures) line += std::format(R"(,"{}":{:.5g})", name, value);
+  state.history.push_back(
+      std::format(R"({},"optimistic":{},"selected":{}}})", line, figures.contains("test_accuracy"), selected));
+  write_tensorboard_step(events(), step, figures);
+}
+
 void RunFolder::write_metrics(const RunState& state) const {
-  write_file(lock_.path() / "metrics.jsonl", join(state.history, "\n") + (state.history.empty() ? "" : "\n"));
+  write_file(metrics(), join(state.history, "\n") + (state.history.empty() ? "" : "\n"));
+  write_training_page(report(), state.history, state.identity,
+                      state.best_epoch > 0 && fs::exists(validation()) ? read_file(validation()) : "");
 }
 
 }  // namespace swaflow

@@ -35,13 +35,23 @@ class RunFolder {
 
   [[nodiscard]] fs::path model() const { return lock_.path() / "model.safetensors"; }
   [[nodiscard]] fs::path checkpoint() const { return lock_.path() / "checkpoint.safetensors"; }
+  [[nodiscard]] fs::path report() const { return lock_.path() / "report.html"; }
   /// That of the checkpoint, or of a new run.
   [[nodiscard]] const RunState& initial_state() const { return initial_; }
 
   void save(const Trainer& trainer, const RunState& state) const;
+  /// Keeps the selected epoch's `evaluation_section` for the report.
+  void save_validation(const std::string& section) const { write_file(validation(), section); }
+  /// Adds the epoch that has just ended to the history, and tells TensorBoard.
+  void record_epoch(RunState& state, std::int64_t step, const std::map<std::string, double>& figures,
+                    bool selected) const;
+  /// metrics.jsonl and the report, from the history.
   void write_metrics(const RunState& state) const;
 
  private:
+  [[nodiscard]] fs::path metrics() const { return lock_.path() / "metrics.jsonl"; }
+  [[nodiscard]] fs::path validation() const { return lock_.path() / "validation.json"; }
+  [[nodiscard]] fs::path events() const { return lock_.path() / "tensorboard"; }
   [[nodiscard]] bool made_model() const;
 
   File lock_;

@@ -10,6 +10,7 @@
 #include <swaflow/nodes/metrics.hpp>
 #include <swaflow/nodes/model_input.hpp>
 #include <swaflow/nodes/network/run_folder.hpp>
+#include <swaflow/nodes/report/model_pages.hpp>
 #include <swaflow/nodes/roles.hpp>
 
 namespace swaflow {
@@ -60,6 +61,19 @@ std::vector<float> take_targets(Samples& batch, ClassIndex& index, bool use_vote
   }
   return targets;
 }
+
+/// What one pass over the validation data gave.
+struct Validation {
+  std::vector<std::vector<float>> logits;
+  std::vector<int> labels;
+  Mistakes mistakes;
+
+  [[nodiscard]] std::vector<Outcome> outcomes(double temperature) const {
+    std::vector<Outcome> all;
+    for (std::size_t i = 0; i < labels.size(); ++i) all.push_back({labels[i], softmax(logits[i], temperature)});
+    return all;
+  }
+};
 
 class TrainNode : public Node {
  public:
@@ -143,7 +157,8 @@ class TrainNode : public Node {
     interrupt();
     if (state_.best_epoch == 0 || (stopped_early_ && !selects_best())) save_model(1);
     context().note(cat("The model is ", folder_->model(),
-                       selects_best() && state_.best_epoch > 0 ? cat(", from epoch ", state_.best_epoch) : "", "."));
+                       selects_best() && state_.best_epoch > 0 ? cat(", from epoch ", state_.best_epoch) : "",
+                       ". The report is ", folder_->report(), "."));
     return false;
   }
 
@@ -217,41 +232,49 @@ class TrainNode : public Node {
   void validate(Samples& batch) {
     std::erase_if(batch, [&](const Sample& sample) { return (*index_)(sample, sample.record.label) < 0; });
     if (batch.empty()) return;
-    for (const Sample& sample : batch) labels_.push_back((*index_)(sample, sample.record.label));
-    std::ranges::move(trainer_->score(pictures(batch)).logits, std::back_inserter(logits_));
+    Scores scores = trainer_->score(pictures(batch));
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      const int label = (*index_)(batch[i], batch[i].record.label);
+      validation_.mistakes.offer(batch[i], {label, softmax(scores.logits[i])}, validation_.labels.size());
+      validation_.labels.push_back(label);
+      validation_.logits.push_back(std::move(scores.logits[i]));
+    }
   }
 
   void end_epoch() {
     read_loss();
     if (state_.images == 0) throw Error("no labelled image reached the train node in epoch ", state_.epoch + 1, ".");
-    if (validates() && labels_.empty()) throw Error("no validation image has a label that the model knows.");
-    const double loss = state_.loss_sum / state_.images;
-    std::string line = std::format(
-        R"({{"epoch":{},"step":{},"rate":{:.4g},"train_loss":{:.5f},"train_accuracy":{:.5f})", state_.epoch + 1,
-        trainer_->steps(), options_.rate_at(state_.epoch + 0.9999), loss, state_.correct_sum / state_.images);
-    std::string note = std::format("Epoch {}/{} in {:.0f} s: loss {:.3f}", state_.epoch + 1, options_.epochs,
-                                   std::chrono::duration<double>(Clock::now() - epoch_began_).count(), loss);
+    const Validation seen = std::exchange(validation_, {});
+    if (validates() && seen.labels.empty()) throw Error("no validation image has a label that the model knows.");
     const bool on_test = validates() && options_.select == "test";
-    const double temperature = validates() && options_.calibrate && !on_test ? fit_temperature(logits_, labels_) : 1;
-    std::vector<Outcome> outcomes;
-    for (std::size_t i = 0; i < labels_.size(); ++i) outcomes.push_back({labels_[i], softmax(logits_[i], temperature)});
-    const Metrics metrics(outcomes, info_.classes.size());
-    if (validates()) {
-      const char* split = on_test ? "test" : "valid";
-      line += std::format(R"(,"{0}_loss":{1:.5f},"{0}_accuracy":{2:.5f},"{0}_mean_recall":{3:.5f},"optimistic":{4})",
-                          split, metrics.loss, metrics.accuracy.share(), metrics.mean_recall, on_test);
-      note += cat(", ", split, " accuracy ", percent(metrics.accuracy.share()), on_test ? " (optimistic)" : "");
-    }
-    const bool selected = !selects_best() || state_.best_epoch == 0 || metrics.accuracy.share() >= state_.best_accuracy;
+    const double temperature =
+        validates() && options_.calibrate && !on_test ? fit_temperature(seen.logits, seen.labels) : 1;
+    const std::vector<Outcome> outcomes = seen.outcomes(temperature);
+    const Evaluation evaluation{info_.classes, Metrics(outcomes, info_.classes.size()), {}, {}, on_test};
+    const double accuracy = evaluation.metrics.accuracy.share();
+
+    const bool selected = !selects_best() || state_.best_epoch == 0 || accuracy >= state_.best_accuracy;
     if (selected) {
       save_model(temperature);
+      if (validates()) folder_->save_validation(evaluation_section(evaluation, outcomes, seen.mistakes));
       state_.best_epoch = state_.epoch + 1;
-      state_.best_accuracy = metrics.accuracy.share();
+      state_.best_accuracy = accuracy;
     }
-    state_.history.push_back(std::format(R"({},"selected":{}}})", line, selected));
+    std::map<std::string, double> figures{{"rate", options_.rate_at(state_.epoch + 0.9999)},
+                                          {"train_loss", state_.loss_sum / state_.images},
+                                          {"train_accuracy", state_.correct_sum / state_.images}};
+    std::string note =
+        std::format("Epoch {}/{} in {:.0f} s: loss {:.3f}", state_.epoch + 1, options_.epochs,
+                    std::chrono::duration<double>(Clock::now() - epoch_began_).count(), figures["train_loss"]);
+    if (validates()) {
+      const std::string split = on_test ? "test" : "valid";
+      figures.insert({{split + "_loss", evaluation.metrics.loss},
+                      {split + "_accuracy", accuracy},
+                      {split + "_mean_recall", evaluation.metrics.mean_recall}});
+      note += cat(", ", split, " accuracy ", percent(accuracy), on_test ? " (optimistic)" : "");
+    }
+    folder_->record_epoch(state_, trainer_->steps(), figures, selected);
     state_.next_epoch();
-    logits_.clear();
-    labels_.clear();
     save_checkpoint();
     folder_->write_metrics(state_);
     context().note(note + ".");
@@ -287,8 +310,7 @@ class TrainNode : public Node {
   RunState state_;
   std::int64_t replaying_ = 0;
   bool validating_ = false, stopped_early_ = false;
-  std::vector<std::vector<float>> logits_;
-  std::vector<int> labels_;
+  Validation validation_;
   std::int64_t saved_steps_ = -1;
   Clock::time_point saved_at_, epoch_began_;
   std::string recent_loss_;

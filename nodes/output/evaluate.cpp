@@ -7,7 +7,7 @@
 #include <swaflow/datasets/csv.hpp>
 #include <swaflow/datasets/path_text.hpp>
 #include <swaflow/datasets/subsets.hpp>
-#include <swaflow/nodes/output/evaluation.hpp>
+#include <swaflow/nodes/report/model_pages.hpp>
 #include <swaflow/nodes/roles.hpp>
 
 namespace swaflow {
@@ -19,6 +19,7 @@ class EvaluateNode : public Node {
 
   void open() override {
     model_ = upstream_predictor(context()).model();
+    model_path_ = upstream_predictor(context()).model_path();
     data_ = upstream_data(context());
     index_.emplace(model_.classes);
     if (!data_.classes->empty()) state_class_difference();
@@ -39,6 +40,7 @@ class EvaluateNode : public Node {
     const int label = (*index_)(sample, sample.record.label);
     if (label < 0) return out.drop();
     outcomes_.push_back({label, std::move(sample.prediction.probabilities)});
+    if (!options_.report.empty()) mistakes_.offer(sample, outcomes_.back(), images_.size());
     images_.push_back({sample.name(), item.origin.index, sample.record.hash});
   }
 
@@ -46,6 +48,9 @@ class EvaluateNode : public Node {
     if (outcomes_.empty()) throw Error("no image has a label that the model knows, so there is nothing to evaluate.");
     const Evaluation evaluation = evaluate();
     if (!options_.predictions.empty()) write_output(options_.predictions, predictions_table());
+    if (!options_.report.empty()) {
+      write_evaluation_page(options_.report, model_path_, data_.name, evaluation_section(evaluation, outcomes_, mistakes_));
+    }
     write_output(options_.out, options_.json ? evaluation.json() : evaluation.text());
     return false;
   }
@@ -105,12 +110,14 @@ class EvaluateNode : public Node {
 
   Evaluate options_;
   ModelInfo model_;
+  fs::path model_path_;
   DataInfo data_;
   std::optional<ClassIndex> index_;
   std::map<std::string, std::vector<std::size_t>> subsets_;
   std::unordered_set<std::uint64_t> in_train_;
   std::vector<Outcome> outcomes_;
   std::vector<Image> images_;
+  Mistakes mistakes_;
   std::uint64_t seen_ = 0;
 };
 
@@ -123,6 +130,7 @@ Schema<Evaluate> Evaluate::schema() {
       .param("subsets", &Evaluate::subsets, "NAME=LIST for each list of images to score on its own.")
       .param("train", &Evaluate::train, "The training split, to score also without the images that are in it.")
       .param("predictions", &Evaluate::predictions, "A CSV file for each image's probabilities.")
+      .param("report", &Evaluate::report, "An HTML file with the figures, charts and most confident mistakes.")
       .check([](const Evaluate& options) {
         for (const std::string& subset : options.subsets) {
           const std::size_t equals = subset.find('=');

@@ -14,6 +14,7 @@ struct Evaluate {
   std::vector<std::string> subsets{};
   std::filesystem::path train{};
   std::filesystem::path predictions{};
+  std::filesystem::path report{};
 
   static Schema<Evaluate> schema();
   [[nodiscard]] std::unique_ptr<Node> make() const;
