@@ -44,7 +44,7 @@ void write_tensorboard_step(const fs::path& folder, std::int64_t step, const std
 
 void remove_tensorboard_steps(const fs::path& folder) {
   if (!fs::exists(folder)) return;
-  for (const fs::path file : fs::directory_iterator(folder)) {
+  for (const fs::path& file : fs::directory_iterator(folder)) {
     if (file.filename().native().starts_with(prefix)) fs::remove(file);
   }
 }

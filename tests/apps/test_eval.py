@@ -1,0 +1,89 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from program import CLASSES, DATA, class_folders, needs_data, pattern, refusal, swaflow, swaflow_json
+
+MARKUP = "<img src=x onerror=alert(1)>&amp;.png"
+
+
+@pytest.fixture(scope="module")
+def mislabelled(images, tmp_path_factory):
+    """Packed, with 15 test images: three have the wrong label, and one of those is in train too."""
+    root = tmp_path_factory.mktemp("mislabelled")
+    shutil.copytree(images, root / "images")
+    pattern(1, 0).save(root / "images/test/neutral/again.png")
+    pattern(1, 500).save(root / "images/test/neutral" / MARKUP)
+    pattern(2, 500).save(root / "images/test/happiness/wrong.png")
+    assert "1 of them (6.7%) are also in train" in swaflow("pack", root / "images", "--out", root / "data").stderr
+    return root / "data/test"
+
+
+def test_figures(mislabelled, run, tmp_path):
+    (tmp_path / "list.txt").write_text("test/neutral/200.png\r\nwrong\r\n")
+    options = ["--subset", f"few={tmp_path}/list.txt", "--predictions", tmp_path / "all.csv"]
+    figures = swaflow_json("eval", mislabelled, "--model", run, *options)
+    assert figures["confusion"] == [[4, 2, 0], [0, 4, 1], [0, 0, 4]]
+    assert (figures["count"], figures["accuracy"]) == (15, 0.8)
+    assert figures["interval"] == pytest.approx([0.5481, 0.9295], abs=1e-3)
+    assert figures["mean_recall"] == pytest.approx((4 / 6 + 4 / 5 + 1) / 3)
+    assert figures["per_class"]["happiness"] == pytest.approx(dict(precision=4 / 6, recall=0.8, f1=8 / 11, count=5))
+    assert figures["without_duplicates"]["accuracy"] == pytest.approx(12 / 14)
+    assert (figures["subsets"]["few"]["count"], figures["subsets"]["few"]["accuracy"]) == (2, 0.5)
+    rows = pd.read_csv(tmp_path / "all.csv")
+    gaps = (rows.label == rows.true_label) - rows.confidence
+    bins = np.minimum(14, rows.confidence * 15).astype(int)
+    assert figures["ece"] == pytest.approx(gaps.groupby(bins).sum().abs().sum() / 15, abs=1e-4)
+
+
+def test_a_subset_entry_that_matches_nothing_is_an_error(data, run, tmp_path):
+    (tmp_path / "list.txt").write_text("test/neutral/200.png\nmissing.png\n")
+    assert "list.txt:2" in refusal(1, "eval", data / "test", "--model", run, "--subset", f"x={tmp_path}/list.txt")
+
+
+def test_classes_match_by_name(run, tmp_path):
+    class_folders(tmp_path / "images/Validation", 3, CLASSES[1:])
+    (tmp_path / "images/Validation/happiness").rename(tmp_path / "images/Validation/Happy")
+    swaflow("pack", tmp_path / "images", "--out", tmp_path / "data")
+    done = swaflow("eval", tmp_path / "data/valid", "--model", run)
+    assert "100.00%  6 of 6" in done.stdout
+    assert "neutral" in done.stderr
+
+
+def test_threads_and_batch_size_change_no_prediction(data, run, tmp_path):
+    def predictions(threads, size):
+        options = ["--threads", threads, "--batch-size", size, "--precision", "fp32"]
+        swaflow("eval", data / "train", "--model", run, "--predictions", tmp_path / "rows.csv", *options)
+        return pd.read_csv(tmp_path / "rows.csv")
+
+    pd.testing.assert_frame_equal(predictions(1, 1), predictions(2, 64), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_reports_in_a_browser(mislabelled, run, tmp_path, open_page, width):
+    swaflow("eval", mislabelled, "--model", run, "--report", tmp_path / "eval.html")
+    page = open_page(tmp_path / "eval.html", width)
+    assert page.find_element("id", "accuracy").text == "80.00%"
+    cells = page.find_elements("css selector", "#confusion td")
+    assert "".join(cell.get_attribute("textContent") for cell in cells) == "420041004"
+    assert len(page.find_elements("css selector", "#mistakes img")) == 3
+    assert MARKUP in page.find_element("id", "mistakes").text
+
+    page = open_page(run / "report.html", width)
+    assert len(page.find_elements("css selector", "svg[aria-label=Loss] circle")) == 2 * 4
+    assert "accuracy on 12 images" in page.find_element("tag name", "body").text
+
+
+@needs_data
+def test_the_reference_model_on_ferplus(ferplus, tmp_path):
+    notes = swaflow("pack", ferplus, "--out", tmp_path).stderr
+    for split, count in [("train", 25045), ("valid", 3191), ("test", 3137)]:
+        assert f"{split}: {count} images with a majority label" in notes
+    lists = {"occlusion": "jianfei_occlusion", "30": "pose_30_ferplus", "45": "pose_45_ferplus"}
+    options = [f"--subset={name}={DATA}/subsets/FERplus_dir/{stem}_list.txt" for name, stem in lists.items()]
+    model = DATA / "reference/model.safetensors"
+    figures = swaflow_json("eval", tmp_path / "test", "--model", model, "--precision", "fp32", *options)
+    parts = [figures, *(figures["subsets"][name] for name in lists)]
+    assert [part["count"] for part in parts] == [3137, 605, 1170, 633]
+    assert [part["count"] * part["accuracy"] for part in parts] == pytest.approx([2621, 478, 978, 516], abs=2)
