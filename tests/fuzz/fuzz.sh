@@ -7,6 +7,7 @@ seconds=${1:?usage: fuzz.sh SECONDS [NAME...]}
 shift
 declare -A sources=(
   [model]="model/model_file.cpp model/safetensors.cpp"
+  [npy]="datasets/npy.cpp datasets/file_type.cpp datasets/words.cpp"
   [pth]="model/pth.cpp model/unpickle.cpp model/safetensors.cpp"
 )
 (($#)) || set -- "${!sources[@]}"
@@ -18,6 +19,6 @@ for name in "$@"; do
   read -ra files <<<"${sources[$name]}"
   clang++ -std=c++20 -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
     -Ibuild/include -idirafter "$prefix/include" "tests/fuzz/$name.cpp" "${files[@]}" core/{files,settings,text}.cpp \
-    "$prefix"/lib/lib{archive,xxhash}.so -Wl,-rpath,"$prefix/lib" -o "build/fuzz/$name-fuzzer"
+    "$prefix"/lib/lib{archive,icuuc,xxhash}.so -Wl,-rpath,"$prefix/lib" -o "build/fuzz/$name-fuzzer"
   "build/fuzz/$name-fuzzer" -max_total_time="$seconds" -timeout=10 -artifact_prefix="build/fuzz/$name-" "build/fuzz/$name"
 done

@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# gpu_check.sh [RESULTS]: checks the CUDA build on a real GPU, and writes what it saw to RESULTS (gpu-check.txt).
+# With SWAFLOW_BUILD set it uses that folder's programs, and builds nothing.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+if [[ -z ${SWAFLOW_BUILD:-} ]]; then SWAFLOW_CUDA=1 "$root/run" build swaflow swanet_test; fi
+bin=${SWAFLOW_BUILD:-$root/build-cuda}/bin
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+exec > >(tee "${1:-gpu-check.txt}") 2>&1
+
+step() { printf '\n== %s\n' "$*"; }
+fail() {
+  echo "FAILED: $*"
+  exit 1
+}
+
+step "The device"
+"$bin/swaflow" doctor | tee "$scratch/doctor"
+if grep -q '^why no GPU' "$scratch/doctor"; then fail "there is no GPU to check"; fi
+
+step "The CUDA tests"
+"$bin/swanet_test" --gtest_filter='Cuda.*'
+
+step "Our kernels under compute-sanitizer"
+compute-sanitizer --error-exitcode 1 --kernel-name kernel_substring=render_kernel "$bin/swanet_test" --gtest_filter='Cuda.Scores*'
+
+step "The demo, which trains in the GPU's own precision"
+"$bin/swaflow" demo --out "$scratch/demo"
+
+step "Training gives the CPU's first losses"
+first_loss() {
+  "$bin/swaflow" train "$scratch/demo/data" --out "$scratch/$1" --device "$1" --precision fp32 --backbone none --epochs 1 \
+    --recipe paper --set input.size=64 --set dropout=0 --set rate=1e-5 --batch-size 16 --quiet
+  sed -E 's/.*"train_loss":([^,]+).*/\1/' "$scratch/$1/metrics.jsonl"
+}
+cpu=$(first_loss cpu)
+cuda=$(first_loss cuda)
+echo "cpu $cpu, cuda $cuda"
+awk -v a="$cpu" -v b="$cuda" 'BEGIN { exit !(a > 0 && (a - b) ^ 2 < (0.01 * a) ^ 2) }' || fail "the losses differ by over 1%"
+
+step "Passed"
