@@ -27,7 +27,7 @@ set_source_files_properties(model_input.cpp PROPERTIES COMPILE_DEFINITIONS SWAFL
 
 if(TARGET swaflow::swanet)
   swaflow_library(network
-    SOURCES network.cpp network/infer.cpp network/run_folder.cpp network/train.cpp network/train_options.cpp
+    SOURCES network.cpp network/explain.cpp network/infer.cpp network/run_folder.cpp network/train.cpp network/train_options.cpp
     PUBLIC swaflow::nodes
     PRIVATE swaflow::swanet swaflow::mixture)
 endif()

@@ -9,6 +9,7 @@ Command pack();
 Command train();
 Command eval();
 Command grid();
+Command explain();
 Command mixture_fit();
 Command label();
 Command graph_run();

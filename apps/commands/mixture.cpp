@@ -36,7 +36,11 @@ GraphSpec clustering_graph(const fs::path& data) {
     spec.add({.kind = "read_shards", .settings = {{"path", to_setting(split)}}});
     sources.push_back(spec.nodes.back().name);
   }
-  if (sources.empty()) throw Error(data, " holds no shards.");
+  if (sources.empty()) {
+    spec = built_in_graph("cluster_images");
+    spec.set("walk.inputs", to_setting(data));
+    return spec;
+  }
   for (const NodeSpec& node : built_in_graph("cluster_shards").nodes) spec.add(node);
   spec.find("lbp")->from = sources;
   return spec;
@@ -68,6 +72,7 @@ GraphSpec graph(const Command& command, const Arguments& arguments) {
       throw UsageError("--", option, " is the input itself. Give another name.");
     }
   }
+  if (arguments.has("detector") && !spec.find("find_faces")) throw UsageError("--detector is only for image files.");
   apply_options(command, arguments, spec);
   return spec;
 }
@@ -87,6 +92,8 @@ Command mixture_fit() {
            {"truncation", "N...", "The most components: 15 clusters, or the better of 1 and 4 for a class."},
            {"grid", "N", "For images: LBP cells along a side (6)."},
            {"radii", "N...", "For images: distances to a pixel's neighbours (1)."},
+           {"detector", "yunet|cascade|FILE|none", "For image files: cluster the faces in them (none).",
+            "find_faces.detector"},
            {"values", "auto|separate|shares|counts", "For a table: auto takes shares if each row sums to 1."},
            {"ignore", "COLUMN...", "For a table: leave this column out."},
            {"seed", "N", "Decides the start and the order of the rows (0).", "seed"},

@@ -27,7 +27,8 @@ struct Explainer::State {
   std::shared_ptr<SwaNet> network;
 };
 
-Explainer::Explainer(const fs::path& model) {
+Explainer::Explainer(const fs::path& model, int threads) {
+  if (threads > 0) use_on_this_thread({.threads = threads});
   const Model file = read_model(model);
   state_ = std::make_unique<State>(file.info);
   if (file.info.architecture != "mixture")

@@ -32,7 +32,8 @@ struct Explanation {
 ///     Explanation why = Explainer("model.safetensors").explain(picture);
 class Explainer {
  public:
-  explicit Explainer(const fs::path& model);
+  /// `threads` are LibTorch's, set for the calling thread. With 0 they stay as they are.
+  explicit Explainer(const fs::path& model, int threads = 0);
   ~Explainer();
 
   /// The picture's plan is as for a Classifier. Without `label`, the most probable class is explained.

@@ -148,9 +148,9 @@ class FitMixtureNode : public FittingNode {
 
  private:
   void fit() override {
-    context().note(cat("Fitting a mixture to each of ", index_.classes().size(), " classes, on the CPU: ",
-                       train_.labels.size(), " training and ", valid_.labels.size(), " validation images, of ",
-                       train_.table.columns(), " values."));
+    context().note(cat("Fitting a mixture to each of ", index_.classes().size(),
+                       " classes, on the CPU: ", train_.labels.size(), " training and ", valid_.labels.size(),
+                       " validation images, of ", train_.table.columns(), " values."));
     const MixtureClassifierOptions options{features().input, options_.truncation,
                                            mixture_options(options_.final_sweeps)};
     MixtureClassifierFit result = fit_mixture_classifier(index_.classes(), train_, valid_, options);

@@ -25,11 +25,8 @@ class InferNode : public Node, public Predictor {
     path_ = find_model(options_.model);
     model_ = read_model_info(path_);
     classes_ = std::make_shared<const std::vector<std::string>>(model_.classes);
-    const auto data = model_.training.find("data");
     context().note(cat("Device: ", is_mixture() ? "the CPU" : compute_.description, "."));
-    context().note(cat("Model: ", options_.model.empty() ? "bundled" : path_.string(), " (", model_.architecture, ", ",
-                       model_.input.size, " pixels), trained on ",
-                       data == model_.training.end() ? "data that it does not name" : to_string(data->second), "."));
+    context().note(describe_model(options_.model, model_));
   }
 
   void start() override {
@@ -65,6 +62,13 @@ class InferNode : public Node, public Predictor {
 };
 
 }  // namespace
+
+std::string describe_model(const fs::path& model, const ModelInfo& info) {
+  const auto data = info.training.find("data");
+  return cat("Model: ", model.empty() ? "bundled" : find_model(model).string(), " (", info.architecture, ", ",
+             info.input.size, " pixels), trained on ",
+             data == info.training.end() ? "data that it does not name" : to_string(data->second), ".");
+}
 
 Schema<Infer> Infer::schema() {
   return with_compute(

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <swaflow/model/model_info.hpp>
 #include <swaflow/nodes/sample.hpp>
 #include <swaflow/pipeline/bind.hpp>
 
@@ -17,5 +18,8 @@ struct Infer {
   static Schema<Infer> schema();
   [[nodiscard]] std::unique_ptr<Node> make() const;
 };
+
+/// The line that names a model, as a person gave it, and what it was trained on.
+std::string describe_model(const std::filesystem::path& model, const ModelInfo& info);
 
 }  // namespace swaflow

@@ -12,14 +12,6 @@ namespace {
 
 constexpr const char* overwrite_help = "Replace files that are there with other content.";
 
-void save(const fs::path& path, const std::string& content, bool overwrite) {
-  if (fs::exists(path)) {
-    if (read_file(path) == content) return;
-    if (!overwrite) throw Error(path, " exists with other content. Choose another 'out', or set 'overwrite'.");
-  }
-  write_file(path, content);
-}
-
 std::string shown_label(const Sample& sample) {
   return sample.prediction.classes ? sample.prediction.label() : sample.label();
 }
@@ -36,7 +28,7 @@ class SaveImagesNode : public Node {
     const auto name = std::format("{}-{:012x}.{}", safe_file_name(fs::path(sample.name()).stem()),
                                   context().random(item.origin)() >> 16, options_.format);
     const fs::path folder = options_.out / safe_file_name(sample.split) / safe_file_name(shown_label(sample));
-    save(folder / name, encode(sample.pixels(), options_.format), options_.overwrite);
+    save_unless_different(folder / name, encode(sample.pixels(), options_.format), options_.overwrite);
   }
 
  private:
@@ -50,7 +42,8 @@ class SavePreviewNode : public Node {
   void accept(Item& item, Output& out) override {
     const auto& batch = item.value.as<Samples>();
     if (batch.empty()) return out.drop();
-    save(options_.out / std::format("batch-{:03}.png", saved_), encode(sheet(batch), "png"), options_.overwrite);
+    save_unless_different(options_.out / std::format("batch-{:03}.png", saved_), encode(sheet(batch), "png"),
+                          options_.overwrite);
     if (++saved_ == options_.count) out.finish();
   }
 
@@ -90,6 +83,14 @@ class SavePreviewNode : public Node {
 };
 
 }  // namespace
+
+void save_unless_different(const fs::path& path, const std::string& content, bool overwrite) {
+  if (fs::exists(path)) {
+    if (read_file(path) == content) return;
+    if (!overwrite) throw Error(path, " exists with other content. Choose another 'out', or set 'overwrite'.");
+  }
+  write_file(path, content);
+}
 
 std::string safe_file_name(std::string text) {
   const auto odd = [](unsigned char letter) { return letter < 128 && std::isalnum(letter) == 0 && letter != '-'; };

@@ -29,6 +29,9 @@ struct SavePreview {
   [[nodiscard]] std::unique_ptr<Node> make() const;
 };
 
+/// A file that is there with other content is an Error, unless `overwrite`.
+void save_unless_different(const std::filesystem::path& path, const std::string& content, bool overwrite);
+
 /// One harmless part of a path, whatever the name held.
 std::string safe_file_name(std::string text);
 

@@ -1,0 +1,189 @@
+#include <swaflow/nodes/network/explain.hpp>
+
+#include <format>
+
+#include <opencv2/imgproc.hpp>
+
+#include <swaflow/datasets/classes.hpp>
+#include <swaflow/datasets/csv.hpp>
+#include <swaflow/datasets/path_text.hpp>
+#include <swaflow/datasets/words.hpp>
+#include <swaflow/model/mixture/classifier.hpp>
+#include <swaflow/model/model_file.hpp>
+#include <swaflow/model/swanet/explain.hpp>
+#include <swaflow/nodes/label/walk.hpp>
+#include <swaflow/nodes/metrics.hpp>
+#include <swaflow/nodes/model_input.hpp>
+#include <swaflow/nodes/network/infer.hpp>
+#include <swaflow/nodes/output/save_images.hpp>
+#include <swaflow/nodes/report/heat_map.hpp>
+#include <swaflow/nodes/roles.hpp>
+
+namespace swaflow {
+namespace {
+
+constexpr int side = 256, margin = 8, caption_height = 44;
+
+struct Panel {
+  cv::Mat image;
+  std::string title, detail;
+};
+
+/// What the model made of one face, and the maps that show why.
+struct Reasons {
+  int label = 0;
+  float probability = 0;
+  std::vector<Panel> panels{};
+};
+
+Panel panel(const std::string& title, const HeatMap& map, const cv::Mat& face, cv::Rect region = {}) {
+  return {map.over(face, region), title, std::format("blue {:.2f}, red {:.2f}", map.low, map.high)};
+}
+
+Panel grad_cam_panel(const std::string& title, const Grid& grid, const cv::Mat& face) {
+  Panel drawn = panel(title, {.values = grid.values, .smooth = true}, face);
+  if (std::ranges::max(grid.values) == 0) drawn.detail = "nothing here speaks for the class";
+  return drawn;
+}
+
+/// Windows overlap, so each is drawn as one stride around its centre.
+cv::Rect window_centres(const Explanation& why) {
+  const double cell = static_cast<double>(side) / why.local.side;
+  const int start = cvRound((why.window_scale - why.window_stride) * cell / 2);
+  const int length = cvRound(why.window_weights.side * why.window_stride * cell);
+  return cv::Rect(start, start, length, length) & cv::Rect(0, 0, side, side);
+}
+
+Reasons reasons(const Explainer& network, const Picture& picture, std::optional<int> label, const cv::Mat& face) {
+  const Explanation why = network.explain(picture, label);
+  Reasons found{why.label, why.probabilities.at(why.label)};
+  found.panels.push_back(grad_cam_panel("Grad-CAM, global branch", why.global, face));
+  if (why.local.side > 0) found.panels.push_back(grad_cam_panel("Grad-CAM, local branch", why.local, face));
+  if (why.window_weights.side > 0) {
+    const HeatMap weights = HeatMap::stretched(why.window_weights.values);
+    found.panels.push_back(panel("window weights", weights, face, window_centres(why)));
+  }
+  return found;
+}
+
+Reasons reasons(MixtureClassifier& mixture, const Picture& picture, std::optional<int> label, const cv::Mat& face) {
+  const Prediction prediction{{}, softmax(mixture.score({&picture, 1}, false).logits[0], mixture.info.temperature)};
+  const int shown = label.value_or(prediction.index());
+  const std::vector<double> cells = mixture.cell_saliency(shown);
+  const Panel saliency = panel("saliency of the class", HeatMap::stretched({cells.begin(), cells.end()}), face);
+  return {shown, prediction.probabilities[shown], {saliency}};
+}
+
+cv::Mat side_by_side(const std::vector<Panel>& panels) {
+  const int step = side + margin;
+  cv::Mat sheet(step + caption_height, margin + step * static_cast<int>(panels.size()), CV_8UC3, cv::Scalar::all(255));
+  for (int left = margin; const auto& [image, title, detail] : panels) {
+    const cv::Mat place = sheet({left, margin, side, side + caption_height});
+    image.copyTo(place({0, 0, side, side}));
+    cv::putText(place, title, {0, side + 18}, cv::FONT_HERSHEY_SIMPLEX, 0.5, cv::Scalar::all(0), 1, cv::LINE_AA);
+    cv::putText(place, detail, {0, side + 36}, cv::FONT_HERSHEY_SIMPLEX, 0.42, cv::Scalar::all(80), 1, cv::LINE_AA);
+    left += step;
+  }
+  return sheet;
+}
+
+std::string cell(const std::string& text) { return csv_field(escape_path(text)); }
+
+class ExplainNode : public Node {
+ public:
+  explicit ExplainNode(Explain options) : options_(std::move(options)) {}
+
+  [[nodiscard]] Execution execution() const override { return {.own_threads = 1}; }
+
+  void open() override {
+    path_ = find_model(options_.model);
+    model_ = read_model_info(path_);
+    if (!options_.label.empty()) label_ = find_class(model_.classes, options_.label);
+    if (label_ && *label_ < 0) {
+      throw UsageError("the model has no class '", options_.label, "'.", suggestion(options_.label, model_.classes));
+    }
+    for (Walking* walk : context().upstream<Walking>()) walk->exclude(options_.out);
+    context().note("Device: the CPU, fp32.");
+    context().note(describe_model(options_.model, model_));
+  }
+
+  void start() override {
+    if (model_.architecture == MixtureClassifier::architecture) {
+      mixture_.emplace(load_mixture_classifier(path_));
+    } else {
+      network_.emplace(path_, context().threads());
+    }
+  }
+
+  void accept(Item& item, Output& /*out*/) override {
+    auto& sample = item.value.as<Sample>();
+    const cv::Mat face = enlarged(Canvas(sample).pixels(), side);
+    fit_to_model(sample, model_.input);
+    Reasons found = mixture_ ? reasons(*mixture_, sample.picture(), label_, face)
+                             : reasons(*network_, sample.picture(), label_, face);
+    if (!std::isfinite(found.probability)) throw Error(path_, ": the model gives NaN. Train it again.");
+    const std::string& label = model_.classes[found.label];
+    found.panels.insert(found.panels.begin(), {face, label, "probability " + percent(found.probability, 1)});
+
+    const fs::path file = options_.out / unused_name(sample.record);
+    save_unless_different(file, encode(side_by_side(found.panels), "png"), options_.overwrite);
+    ++drawn_;
+    print(std::format("{},{},ok,{},{:.6f},{}", cell(sample.name()), sample.record.face, cell(label), found.probability,
+                      cell(file)));
+  }
+
+  void accept_failure(Item& item, Output& /*out*/) override {
+    const Record record = annotation_of(item).record;
+    lacks_faces_ = lacks_faces_ || record.status == "no_face" || record.status == "too_small";
+    if (first_failure_.empty()) first_failure_ = cat(" ", record.name, " is ", record.status, ".");
+    print(cat(cell(record.name), ",,", record.status, ",,,"));
+  }
+
+  bool produce(Output& /*out*/) override {
+    if (drawn_ == 0 && !lacks_faces_) throw Error("there is no image to explain.", first_failure_);
+    context().note(drawn_ > 0 ? cat("Drew ", drawn_, drawn_ == 1 ? " face in " : " faces in ", options_.out, ".")
+                              : "No face was found. If the images are face crops, add --detector none.");
+    return false;
+  }
+
+ private:
+  /// Also on a file system that ignores letter case.
+  std::string unused_name(const Record& record) {
+    const std::string name = cat(safe_file_name(fs::path(record.name).stem()), "-face", record.face);
+    const int use = ++uses_[detail::folded(name)];
+    return use == 1 ? name + ".png" : cat(name, ".", use, ".png");
+  }
+
+  void print(const std::string& row) {
+    if (rows_++ == 0) write_output("-", "path,face,status,label,probability,picture\n");
+    write_output("-", row + "\n");
+    context().progress({"explain", rows_});
+  }
+
+  Explain options_;
+  fs::path path_;
+  ModelInfo model_;
+  std::optional<int> label_;
+  std::optional<Explainer> network_;
+  std::optional<MixtureClassifier> mixture_;
+  std::map<std::string, int> uses_;
+  std::uint64_t rows_ = 0, drawn_ = 0;
+  bool lacks_faces_ = false;
+  std::string first_failure_;
+};
+
+}  // namespace
+
+Schema<Explain> Explain::schema() {
+  return Schema<Explain>("explain",
+                         "Saves a picture of what a model looks at in each face, and lists them on standard output.")
+      .param("out", &Explain::out, "The folder for the pictures.", {.required = true, .adjustable = true})
+      .param("model", &Explain::model, "A model file or a run's folder. Empty for the bundled model.",
+             {.adjustable = true})
+      .param("label", &Explain::label, "The class to explain. Empty for the most probable.")
+      .param("overwrite", &Explain::overwrite, "Replace pictures that are there with other content.",
+             {.adjustable = true});
+}
+std::unique_ptr<Node> Explain::make() const { return std::make_unique<ExplainNode>(*this); }
+
+}  // namespace swaflow
