@@ -1,5 +1,8 @@
 swaflow_test(pipeline SOURCES scheduling_test.cpp steps_test.cpp outside_test.cpp LINK swaflow::pipeline)
 
+if(NOT SWAFLOW_SANITIZE)
+  add_test(NAME peak_memory COMMAND pipeline_test --gtest_also_run_disabled_tests --gtest_filter=*PeakMemory)
+endif()
 if(SWAFLOW_SANITIZE STREQUAL thread)
   # A clean run proves nothing unless this same set-up reports a real race.
   add_test(NAME planted_race COMMAND pipeline_test --gtest_also_run_disabled_tests --gtest_filter=*PlantedRace)

@@ -138,6 +138,27 @@ TEST(Scheduling, TheLimitsSetTheMemoryBehindASlowSink) {
   EXPECT_LE(most_alive_behind_a_slow_sink({.threads = 2, .in_flight_bytes = 3000}, suddenly_large), 16);
 }
 
+/// The process's peak so far, in kilobytes.
+double peak_memory_after(int count) {
+  Graph graph({.threads = 2});
+  int seen = 0;
+  graph.source(numbers(count)) | [](int) { return std::string(1000, 'x'); } | sink("slow", [&](const std::string&) {
+    if (++seen % 1000 == 0) std::this_thread::sleep_for(4ms);
+  });
+  graph.run();
+  EXPECT_EQ(seen, count);
+  const std::string status = read_file("/proc/self/status");
+  return std::stod(status.substr(status.find("VmHWM:") + 6));
+}
+
+// CTest runs it in a process of its own, whose peak no other test has raised.
+TEST(Scheduling, DISABLED_PeakMemory) {
+  const double few = peak_memory_after(100'000);
+  const double many = peak_memory_after(1'000'000);
+  std::cout << "Peak memory: " << few << " kB, then " << many << " kB\n";
+  EXPECT_LE(many, 1.1 * few);
+}
+
 TEST(Scheduling, ConcurrencyIsASettingOfEachNode) {
   Graph graph({.threads = 8});
   std::atomic<int> inside = 0;

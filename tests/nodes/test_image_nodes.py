@@ -1,0 +1,91 @@
+"""The image nodes that torchvision does not have."""
+
+import json
+import shutil
+
+import numpy as np
+from graphs import outputs, run
+from PIL import Image, ImageFilter
+from program import class_folders, pattern, refusal
+
+READ = [{"read_dataset": {"path": "faces", "valid": "none"}}, "decode"]
+SAVE = {"save_images": {"out": "out"}}
+
+
+def saved(folder):
+    return sorted(f"{path.parent.name}/{path.name.split('-')[0]}" for path in folder.glob("out/train/*/*"))
+
+
+def test_augmentation_differs_by_sample_epoch_and_seed_and_not_by_threads(tmp_path):
+    def augmented(name, *options):
+        chain = [{"affine": {"degrees": 30}}, {"gaussian_noise": {}}]
+        (batches,) = outputs(tmp_path / name, [pattern(0, 0)] * 8, [chain], *options, epochs=2)
+        return [batch.tobytes() for batch in batches]
+
+    one = augmented("one")
+    assert len(set(one)) == 16
+    assert augmented("four", "--threads", 4) == one
+    assert not set(augmented("seed", "--seed", 1)) & set(one)
+
+
+def test_clahe_raises_local_contrast_and_keeps_the_colour(tmp_path):
+    faint = np.random.default_rng(0).integers(0, 12, (64, 64, 1)) + [120, 100, 90]
+    (((ours,),),) = outputs(tmp_path, [Image.fromarray(faint.astype(np.uint8))], [[{"clahe": {"tiles": 2}}]])
+    assert ours[..., 1].std() > 2 * faint[..., 1].std()
+    np.testing.assert_allclose(ours - ours[..., 1:2], faint - faint[..., 1:2], atol=2)
+
+
+def test_limit_size_only_shrinks(tmp_path):
+    images = [Image.new("L", size) for size in [(100, 50), (10, 20), (1, 500)]]
+    (batches,) = outputs(tmp_path, images, [[{"limit_size": {"max_side": 40}}]])
+    assert [batch.shape[1:3] for batch in batches] == [(20, 40), (20, 10), (40, 1)]
+
+
+def test_blurry_images_and_duplicates_are_dropped(tmp_path):
+    faces = class_folders(tmp_path / "faces", 1, ["neutral"]) / "neutral"
+    pattern(0, 0).save(faces / "copy.bmp")
+    pattern(0, 1).filter(ImageFilter.GaussianBlur(2)).save(faces / "soft.png")
+    pattern(0, 2).resize((512, 512), Image.Resampling.BICUBIC).save(faces / "large.png")
+    run(tmp_path, [*READ, "drop_duplicates", "drop_blurry", SAVE])
+    assert saved(tmp_path) == ["neutral/0", "neutral/large"]
+
+
+def test_balance_evens_the_classes_and_keeps_the_length(tmp_path):
+    class_folders(tmp_path / "faces", 90, ["neutral"])
+    class_folders(tmp_path / "faces", 10, ["surprise"])
+    run(tmp_path, [*READ, "balance", SAVE])
+    assert len(list(tmp_path.glob("out/train/surprise/*"))) == 50
+    assert abs(len(list(tmp_path.glob("out/train/neutral/*"))) - 50) < 15
+
+
+def test_saved_images_keep_their_colours_and_replace_nothing(tmp_path):
+    faces = tmp_path / "faces/happy"
+    faces.mkdir(parents=True)
+    Image.new("RGB", (5, 4), "red").save(faces / "a.png")
+    shutil.copy(faces / "a.png", faces / "a.jpg")
+    run(tmp_path, [*READ, SAVE])
+    run(tmp_path, [*READ, SAVE])
+    assert saved(tmp_path) == ["happiness/a"] * 2
+    files = list(tmp_path.glob("out/train/*/*"))
+    assert Image.open(files[0]).getcolors() == [(20, (255, 0, 0))]
+
+    (tmp_path / "gray.yaml").write_text(json.dumps({"nodes": [*READ, "gray", SAVE]}))
+    assert "exists with other content" in refusal(1, "graph", "run", "gray.yaml", cwd=tmp_path)
+    assert {Image.open(file).mode for file in files} == {"RGB"}
+    run(tmp_path, [*READ, "gray", SAVE], "--set", "save_images.overwrite=true")
+    assert {Image.open(file).mode for file in files} == {"L"}
+
+
+def test_a_preview_shows_the_augmented_batch_and_then_ends_the_run(tmp_path):
+    (tmp_path / "faces/happy").mkdir(parents=True)
+    half = np.zeros((16, 16, 3), np.uint8)
+    half[:, :8, 0] = 200
+    for number in range(10):
+        Image.fromarray(half).save(tmp_path / f"faces/happy/{number}.png")
+    endless = {"cache": {"epochs": 2_000_000_000}}
+    preview = {"save_preview": {"out": "out", "count": 2}}
+    run(tmp_path, [*READ, endless, {"flip": {"p": 1}}, "normalize", {"batch": {"size": 10}}, preview])
+    assert sorted(path.name for path in tmp_path.glob("out/*")) == ["batch-000.png", "batch-001.png"]
+    sheet = Image.open(tmp_path / "out/batch-000.png")
+    assert sheet.size == (8 * 132, 2 * 146)
+    assert [sheet.getpixel((x, 200)) for x in (140, 250, 300)] == [(0, 0, 0), (200, 0, 0), (255, 255, 255)]
