@@ -42,7 +42,7 @@ const std::vector<std::string>& expressions() {
 
 std::string canonical_class(std::string_view name) {
   const auto index = expression_of(name);
-  return index < expressions().size() ? expressions()[index] : std::string(trimmed(name));
+  return index < expressions().size() ? expressions()[index] : composed(trimmed(name));
 }
 
 std::vector<std::string> canonical_classes(const std::vector<std::string>& names) {

@@ -31,6 +31,8 @@ std::string read_text(const fs::path& path) {
   if (file) text.resize(file.read(text.data(), std::ssize(text)).gcount());
   if (!file.is_open() || file.bad()) throw Error(path, ": cannot read the graph file: ", std::strerror(errno), ".");
   if (text.size() > max_bytes) throw UsageError(path, " is past the limit of 1 MB for a graph file.");
+  // yaml-cpp does not take a lone carriage return for a line's end, as YAML does.
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   return text;
 }
 
@@ -39,8 +41,10 @@ std::string advice(const std::string& text, const YAML::Exception& error) {
   if (error.msg.find("escape") != std::string::npos || error.msg.find("hex") != std::string::npos) {
     return "Put text with backslashes in single quotes.";
   }
-  return text.find('\t') != std::string::npos ? "Indent with spaces, not tabs."
-                                              : "Check the indentation, brackets and quotes up to this line.";
+  if (text.find("```") != std::string::npos) return "Remove the lines of backticks.";
+  if (text.find("\u00a0") != std::string::npos) return "Replace its no-break spaces with plain ones.";
+  if (text.find('\t') != std::string::npos) return "Indent with spaces, not tabs.";
+  return "Check the indentation, brackets and quotes up to this line.";
 }
 
 class Reader {
@@ -142,7 +146,9 @@ class Reader {
     std::optional<Setting> concurrency;
     if (!yaml.IsMap()) node.kind = word(yaml);
     for (const auto& [key, entry] : yaml.IsMap() ? entries(yaml) : decltype(entries(yaml)){}) {
-      if (key == "name") {
+      if ((key == "name" || key == "from") && entry.value.IsNull()) {
+        fail(entry.key, "'", key, "' has no value.");
+      } else if (key == "name") {
         node.name = word(entry.value);
         if (node.name.find('.') != std::string::npos) fail(entry.key, "a node's name cannot hold a dot.");
       } else if (key == "from") {
@@ -186,7 +192,8 @@ GraphSpec read_graph(const fs::path& path) {
   try {
     auto documents = YAML::LoadAll(text);
     std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
-    if (documents.size() != 1)
+    if (documents.empty()) throw UsageError(path, " is empty. 'swaflow graph show' prints graphs to start from.");
+    if (documents.size() > 1)
       throw UsageError(path, " holds ", documents.size(), " YAML documents, and should hold one.");
     return Reader(path).graph(documents.front());
   } catch (const YAML::DeepRecursion& error) {

@@ -171,7 +171,7 @@ TEST_F(Catalogs, ManifestsAsSpreadsheetsSaveThem) {
 TEST_F(Catalogs, AccentsMatchHoweverTheyAreStored) {
   touch({"\u00e9.jpg", "u\u0308.jpg"});
   write_file(dir / "m.csv", "path,label\ne\u0301.jpg,m\u00fcde\n\u00fc.jpg,mu\u0308de\n");
-  EXPECT_THAT(read("m.csv"), ElementsAre("train \u00e9.jpg mu\u0308de", "train u\u0308.jpg mu\u0308de"));
+  EXPECT_THAT(read("m.csv"), ElementsAre("train \u00e9.jpg m\u00fcde", "train u\u0308.jpg m\u00fcde"));
 }
 
 TEST_F(Catalogs, CorrectedLabelFilesKeepTheirBoxes) {
