@@ -9,6 +9,15 @@ if(NOT EXISTS ${environment_libraries}/libstdc++.so.6 OR environment_libraries M
   set(environment_libraries "")
 endif()
 
+# What links our libraries must find theirs, and that C++ library, whatever its own compiler.
+if(environment_libraries)
+  set(options -L${environment_libraries} LINKER:-rpath,${environment_libraries} LINKER:-rpath-link,${environment_libraries})
+  if(PROJECT_IS_TOP_LEVEL)
+    list(TRANSFORM options REPLACE "(.+)" "$<INSTALL_INTERFACE:\\1>")
+  endif()
+  target_link_options(swaflow_core INTERFACE ${options})
+endif()
+
 # Ours are found beside the target, so the installation can be moved. The rest are found there too, or where they were.
 function(swaflow_install target to_libraries)
   set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
