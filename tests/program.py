@@ -22,9 +22,8 @@ TINY = ["--backbone", "none", "--set", "input.size=64", "--set", "channels=16", 
 
 def call(*args, **options):
     """The finished process, whatever its status."""
-    return subprocess.run(
-        [PROGRAM, *map(str, args)], capture_output=True, text=True, errors="replace", timeout=900, **options
-    )
+    options = {"errors": "replace"} | options
+    return subprocess.run([PROGRAM, *map(str, args)], capture_output=True, text=True, timeout=900, **options)
 
 
 def swaflow(*args, **options):
