@@ -31,7 +31,7 @@ ComputeScope::Modes ComputeScope::exchange(Modes modes) {
 
 bool ComputeScope::fast_paths() { return use_fast_paths; }
 
-Inputs Backend::load(std::span<const Picture> pictures, float mix, std::span<const float> numbers) {
+DeviceBatch Backend::load(std::span<const Picture> pictures, float mix, std::span<const float> numbers) {
   for (const Picture& picture : pictures) {
     if (picture.plan.width == size_ && picture.plan.height == size_) continue;
     throw Error("the model takes ", size_, " x ", size_, " images and was given one of ", picture.plan.width, " x ",
@@ -42,12 +42,14 @@ Inputs Backend::load(std::span<const Picture> pictures, float mix, std::span<con
     return buffer.narrow(0, 0, length);
   };
   const at::Tensor pixels = part(buffers_.images, std::ssize(pictures) * size_ * size_ * 3);
-  Inputs inputs{pixels.view({-1, size_, size_, 3}).permute({0, 3, 1, 2}), part(buffers_.numbers, std::ssize(numbers))};
+  DeviceBatch inputs{pixels.view({-1, size_, size_, 3}).permute({0, 3, 1, 2}),
+                     part(buffers_.numbers, std::ssize(numbers))};
   fill(inputs, pictures, mix, numbers);
   return inputs;
 }
 
-void Backend::fill(const Inputs& inputs, std::span<const Picture> pictures, float mix, std::span<const float> numbers) {
+void Backend::fill(const DeviceBatch& inputs, std::span<const Picture> pictures, float mix,
+                   std::span<const float> numbers) {
   const at::Tensor& images = inputs.images;
   std::ranges::copy(numbers, inputs.numbers.data_ptr<float>());
   at::parallel_for(0, images.size(0), 1, [&](std::int64_t begin, std::int64_t end) {

@@ -37,7 +37,7 @@ class ComputeScope {
 };
 
 /// A batch on the device, in buffers that the next one reuses.
-struct Inputs {
+struct DeviceBatch {
   /// N x 3 x size x size, channels-last.
   at::Tensor images;
   at::Tensor numbers;
@@ -50,17 +50,18 @@ class Backend {
   virtual ~Backend() = default;
 
   /// Renders the pictures, mixed as Trainer::step says, and copies the numbers.
-  Inputs load(std::span<const Picture> pictures, float mix = 1, std::span<const float> numbers = {});
+  DeviceBatch load(std::span<const Picture> pictures, float mix = 1, std::span<const float> numbers = {});
   /// Does `work`, which depends only on `inputs` and on tensors that stay where they are. A GPU may replay it.
-  virtual void repeat(const Inputs& /*inputs*/, const std::function<void()>& work) { work(); }
+  virtual void repeat(const DeviceBatch& /*inputs*/, const std::function<void()>& work) { work(); }
 
  protected:
-  virtual void fill(const Inputs& inputs, std::span<const Picture> pictures, float mix, std::span<const float> numbers);
+  virtual void fill(const DeviceBatch& inputs, std::span<const Picture> pictures, float mix,
+                    std::span<const float> numbers);
 
  private:
   at::Device device_;
   int size_;
-  Inputs buffers_;
+  DeviceBatch buffers_;
 };
 
 /// Sets LibTorch's threads and allocator.

@@ -42,7 +42,7 @@ class CudaBackend : public Backend {
 
   /// The first few steps of a size run eagerly, which lets cuDNN and cuBLAS set themselves up. They are real steps,
   /// and capturing runs nothing, so there is nothing to undo.
-  void repeat(const Inputs& inputs, const std::function<void()>& work) override {
+  void repeat(const DeviceBatch& inputs, const std::function<void()>& work) override {
     constexpr int eager_steps = 3;
     const Key key{inputs.images.data_ptr(), inputs.numbers.data_ptr(), inputs.images.size(0)};
     streak_ = key == latest_ ? streak_ + 1 : 1;
@@ -62,7 +62,7 @@ class CudaBackend : public Backend {
   }
 
  protected:
-  void fill(const Inputs& inputs, std::span<const Picture> pictures, float mix,
+  void fill(const DeviceBatch& inputs, std::span<const Picture> pictures, float mix,
             std::span<const float> numbers) override {
     Slot& slot = ring_[turn_++ % ring_.size()];
     // This waits only when the host is a whole ring ahead of the device.

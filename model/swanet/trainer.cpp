@@ -83,7 +83,7 @@ struct Trainer::State {
   }
 
   /// All of a step that happens on the device.
-  void update(const Inputs& inputs) {
+  void update(const DeviceBatch& inputs) {
     const Tensor targets = inputs.numbers.slice(0, number_count).view({inputs.images.size(0), -1});
     const auto [logits, loss] = forward(inputs.images, targets);
     optimizer.minimize(loss, inputs.numbers[step_number], inputs.numbers[rate_number]);
@@ -154,7 +154,7 @@ void Trainer::step(std::span<const Picture> pictures, std::span<const float> tar
   state.judge.reset();
   const at::AutoGradMode grad(true);
   const c10::DeviceGuard device(device_of(state.compute));
-  const Inputs inputs = state.backend->load(batch, mix, numbers);
+  const DeviceBatch inputs = state.backend->load(batch, mix, numbers);
   seed_device(device_of(state.compute), state.options.seed, step);
   if (state.compute.fast_paths && state.network->replayable()) {
     state.backend->repeat(inputs, [&] { state.update(inputs); });

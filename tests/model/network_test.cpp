@@ -144,7 +144,7 @@ TEST(FastPaths, GiveThePlainNetworksLossAndGradients) {
   const auto differentiate = [&](const Compute& compute) {
     use_on_this_thread(compute);
     const ComputeScope scope(compute);
-    const Inputs inputs = Backend(at::kCPU, 64).load(batch.pictures, 1, batch.targets);
+    const DeviceBatch inputs = Backend(at::kCPU, 64).load(batch.pictures, 1, batch.targets);
     const Tensor loss = network->loss(network->forward(inputs.images), inputs.numbers.view({-1, 3}));
     Tensors all = torch::autograd::grad({loss}, network->parameters());
     for (Tensor& gradient : all) gradient = gradient.flatten();
