@@ -213,7 +213,7 @@ class FindClustersNode : public FittingNode {
     context().note(weights.size() > 1
                        ? cat("Found ", weights.size(), " clusters, with weights ", join(weights), ".")
                        : cat("Found one cluster. A second needs at least 40 items",
-                             features().input.lbp ? "; with few images, a coarser --grid finds more." : "."));
+                             features().input.lbp ? "; with few images, try a coarser --grid." : "."));
     if (weights.size() > 1 && std::ssize(weights) == options_.truncation) {
       context().note("That is as many as the truncation allows. A higher --truncation may find more.");
     }
