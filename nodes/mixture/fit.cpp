@@ -210,10 +210,9 @@ class FindClustersNode : public FittingNode {
   void describe(const Mixture& mixture) const {
     std::vector<std::string> weights;
     for (const double weight : mixture.weights()) weights.push_back(percent(weight, 1));
-    context().note(weights.size() > 1
-                       ? cat("Found ", weights.size(), " clusters, with weights ", join(weights), ".")
-                       : cat("Found one cluster. A second needs at least 40 items",
-                             features().input.lbp ? "; with few images, try a coarser --grid." : "."));
+    context().note(weights.size() > 1 ? cat("Found ", weights.size(), " clusters, with weights ", join(weights), ".")
+                                      : cat("Found one cluster. A second needs at least 40 items",
+                                            features().input.lbp ? "; with few images, try a coarser --grid." : "."));
     if (weights.size() > 1 && std::ssize(weights) == options_.truncation) {
       context().note("That is as many as the truncation allows. A higher --truncation may find more.");
     }
