@@ -1,6 +1,8 @@
 #pragma once
 
 // Everything for graphs of images that need no network. <swaflow/nodes/network.hpp> adds the rest.
+#include <opencv2/imgproc.hpp>
+
 #include <swaflow/nodes/graph_file.hpp>
 #include <swaflow/nodes/image/batches.hpp>
 #include <swaflow/nodes/image/color.hpp>

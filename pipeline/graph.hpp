@@ -63,17 +63,22 @@ class Flow {
   std::vector<Graph::NodeId> nodes_;
 };
 
+/// What flows on from a wrong connection, so that the compiler reports that one alone.
+struct Miswired {};
+
 /// Adds a node that reads `flow`.
 template <class Given, class Step>
 auto operator|(const Flow<Given>& flow, Step step) {
-  if constexpr (takes<Step, Given>()) {
+  if constexpr (std::is_same_v<Given, Miswired>) {
+    return flow;
+  } else if constexpr (takes<Step, Given>()) {
     auto bound = bind<Given>(std::move(step));
     const auto added = flow.graph().add(std::move(bound.blueprint), flow.nodes());
     return Flow<typename decltype(bound)::Output>(flow.graph(), {added});
   } else {
     constexpr bool fits = !std::is_same_v<Given, Given>;
     static_assert(fits, "swaflow: this Step does not take the items that it is Given");
-    return flow;
+    return Flow<Miswired>(flow.graph(), {});
   }
 }
 

@@ -37,7 +37,9 @@ std::ostream& operator<<(std::ostream& out, const Report& report) {
   }
   const auto& slowest = report.bottleneck();
   table << "Bottleneck: " << slowest.name << ", busy for " << share(report.busy_share(slowest)) << " of "
-        << report.seconds << " s on " << slowest.concurrency << (slowest.concurrency == 1 ? " thread" : " threads");
+        << report.seconds << " s";
+  // A node that takes one item at a time may have threads of its own, as LibTorch has.
+  if (slowest.concurrency > 1) table << " on " << slowest.concurrency << " threads";
   return out << table.str() << ".\n";
 }
 

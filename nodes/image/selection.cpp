@@ -81,7 +81,9 @@ std::unique_ptr<Node> DropDuplicates::make() { return std::make_unique<DropDupli
 Schema<DropBlurry> DropBlurry::schema() {
   return Schema<DropBlurry>("drop_blurry", "Drops images with few sharp edges.")
       .param("min_sharpness", &DropBlurry::min_sharpness,
-             "The least variance of the Laplacian, on the grey image at no more than 64 x 64 pixels.", {.min = 0});
+             "The least variance of the Laplacian, on the grey image at no more than 64 x 64 pixels. 100 drops most "
+             "48-pixel faces that have a Gaussian blur of 1.5 pixels.",
+             {.min = 0});
 }
 
 std::optional<Sample> DropBlurry::operator()(Sample sample) const {

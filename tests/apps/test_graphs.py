@@ -91,7 +91,11 @@ def test_any_path_survives_show(name, folder):
         ("0.75", "0,75", "9: flip: 'p' cannot be 0,75."),
         ("[-10, 20.5]", "[20, -10]", "12: affine: 'degrees' cannot be [20, -10]."),
         ("      path: faces\n", "", "4: read_dataset needs 'path'"),
-        ("- decode", "- {decode: , from: affine}", "7: there is a cycle: decode reads affine reads mirror reads decode"),
+        (
+            "- decode",
+            "- {decode: , from: affine}",
+            "7: there is a cycle: decode reads affine reads mirror reads decode",
+        ),
         ("from: mirror", "from: miror", "14: batch reads 'miror', and no node has that name. Did you mean 'mirror'?"),
         ("  - save_preview: {out: out, count: 1}\n", "", "14: nothing reads 'batch'."),
         ("    from: mirror\n", "", "14: batch reads 'save_images', which gives nothing."),

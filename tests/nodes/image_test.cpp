@@ -173,7 +173,8 @@ TEST(Canvas, ChangesStayOutOfOtherBranchesTheCacheAndTheCallersPixels) {
     cached | Clahe{} | Discard{};
     cached | CenterCrop{{8, 8}} | invert | Discard{};
     cached | RandomErasing{.p = 1} | Blur{} | invert | Discard{};
-    cached | invert | sink("inverted", [&](const Sample& sample) { EXPECT_EQ(distance(sample.pixels(), ~original), 0); });
+    cached | invert |
+        sink("inverted", [&](const Sample& sample) { EXPECT_EQ(distance(sample.pixels(), ~original), 0); });
     cached | sink("plain", [&](const Sample& sample) { EXPECT_EQ(distance(sample.pixels(), original), 0); });
     EXPECT_EQ(graph.run()["plain"].handled, 63);
     EXPECT_EQ(distance(owned, original), 0);

@@ -144,7 +144,7 @@ def test_a_wrong_connection_is_one_short_error(prefix, tmp_path):
         """#include <swaflow/pipeline/pipeline.hpp>
         struct Shout { std::string operator()(const std::string& text) const { return text + "!"; } };
         void wire(swaflow::Flow<int> numbers) {
-          numbers | Shout{} | swaflow::Batch(2) | swaflow::Discard{};
+          numbers | Shout{} | Shout{} | swaflow::Batch(2) | swaflow::Discard{};
         }"""
     )
     compiler = [tool("CMAKE_CXX_COMPILER"), "-std=c++20", "-fsyntax-only", "-fno-diagnostics-show-caret"]
