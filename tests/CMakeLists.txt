@@ -15,7 +15,5 @@ function(swaflow_test name)
 endfunction()
 
 foreach(folder core pipeline datasets model model/mixture nodes)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
