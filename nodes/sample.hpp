@@ -68,7 +68,7 @@ struct Sample : Annotation, Canvas {
   /// Set by mixup: this sample's share of its image and target. The rest is that of the one before it in its batch.
   float mix = 1;
 
-  [[nodiscard]] std::size_t bytes() const { return sizeof(Sample) + Canvas::bytes(); }
+  [[nodiscard]] std::size_t bytes() const { return sizeof(Sample) + Canvas::bytes(); }  // NOLINT(*-shadowing-*)
 };
 
 using Samples = std::vector<Sample>;

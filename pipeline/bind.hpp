@@ -99,7 +99,7 @@ void describe(const Step& step, Blueprint& blueprint) {
 }
 
 template <class In, class Step>
-auto bind(Step step, const NodeOptions& options = {}) {
+auto bind(Step step, const NodeOptions& options = {}) {  // NOLINT(*-unnecessary-value-param): some are moved.
   if constexpr (IsConfigured<Step>) {
     return swaflow::bind<In>(std::move(step.step), step.options);
   } else {

@@ -73,7 +73,7 @@ class Output {
     items_.push_back(std::move(item));
   }
   template <class T>
-  void push(T value, Origin origin) {
+  void push(T value, Origin origin) {  // NOLINT(performance-unnecessary-value-param): it is moved.
     push({.value = Value::of(std::move(value)), .origin = std::move(origin)});
   }
   void mark(Marker marker, int epoch = 0) { push({.origin = {.epoch = epoch}, .marker = marker}); }

@@ -9,7 +9,7 @@ struct Survey : Walk {
   int sample = 48;
 
   static Schema<Survey> schema();
-  [[nodiscard]] std::unique_ptr<Node> make() const;
+  [[nodiscard]] std::unique_ptr<Node> make() const;  // NOLINT(*-shadowing-*): steps are used by their own type.
 };
 
 struct Estimate {

@@ -39,7 +39,7 @@ struct Step {
 };
 
 template <class Node>
-Step step(Step::Kind kind, Node node) {
+Step step(Step::Kind kind, const Node& node) {
   return {Node::schema().description().name, kind, [node](Sample sample, Random& random) {
             return call_with(node, sample, [&]() -> Random& { return random; });
           }};
