@@ -19,3 +19,13 @@ if(SWAFLOW_CUDA)
 endif()
 
 swaflow_share(graphs graphs)
+
+# The demo's photos come with scikit-image, and are in the public domain or under CC0.
+file(GLOB python_packages ${compiler_folder}/../lib/python3*/site-packages)
+find_path(SWAFLOW_DEMO_PHOTOS astronaut.png HINTS ${python_packages} /usr/lib/python3/dist-packages
+          PATH_SUFFIXES skimage/data)
+if(SWAFLOW_DEMO_PHOTOS)
+  set(photos astronaut.png camera.png chelsea.png coffee.png rocket.jpg)
+  list(TRANSFORM photos PREPEND ${SWAFLOW_DEMO_PHOTOS}/)
+  swaflow_share_files(photos ${photos})
+endif()

@@ -50,3 +50,10 @@ function(swaflow_share name folder)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/${share}/${name} SYMBOLIC)
   install(DIRECTORY ${folder}/ DESTINATION ${share}/${name})
 endfunction()
+
+# swaflow_share_files(NAME FILE...) does the same with copies of another package's files.
+function(swaflow_share_files name)
+  set(share ${CMAKE_INSTALL_DATADIR}/swaflow/${name})
+  file(COPY ${ARGN} DESTINATION ${PROJECT_BINARY_DIR}/${share})
+  install(FILES ${ARGN} DESTINATION ${share})
+endfunction()

@@ -11,6 +11,10 @@ target_link_libraries(preprocess PRIVATE swaflow::nodes)
 add_executable(own_loop own_loop.cpp)
 target_link_libraries(own_loop PRIVATE swaflow::nodes swaflow::swanet)  # which brings LibTorch
 
+find_package(OpenCV REQUIRED COMPONENTS imgcodecs)
+add_executable(label_from_memory label_from_memory.cpp)
+target_link_libraries(label_from_memory PRIVATE swaflow::network opencv_imgcodecs)
+
 add_library(sharpen MODULE sharpen.cpp)
 target_link_libraries(sharpen PRIVATE swaflow::nodes)
 

@@ -10,13 +10,14 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 swaflow_library(nodes
   SOURCES canvas.cpp graph_file.cpp metrics.cpp model_input.cpp nodes.cpp roles.cpp
           image/batches.cpp image/color.cpp image/geometry.cpp image/selection.cpp
-          input/decode.cpp input/read_dataset.cpp input/read_shards.cpp
+          input/data_framing.cpp input/decode.cpp input/read_dataset.cpp input/read_shards.cpp
           mixture/features.cpp mixture/fit.cpp mixture/read_table.cpp mixture/report.cpp mixture/score.cpp
-          label/crash_guard.cpp label/estimate.cpp label/find_faces.cpp label/input_tag.cpp label/inputs.cpp
-          label/label_file.cpp label/rows.cpp label/save_crops.cpp label/tally.cpp label/walk.cpp label/write_labels.cpp
+          label/crash_guard.cpp label/estimate.cpp label/face_cutter.cpp label/find_faces.cpp label/input_reader.cpp
+          label/input_tag.cpp label/label_file.cpp label/rows.cpp label/save_crops.cpp label/tally.cpp label/walk.cpp
+          label/write_labels.cpp
           output/evaluate.cpp output/evaluation.cpp output/save_images.cpp output/write_shards.cpp
           report/heat_map.cpp report/model_pages.cpp report/page.cpp report/tensorboard.cpp
-  PUBLIC swaflow::pipeline swaflow::datasets swaflow::model swaflow::mixture opencv_core opencv_imgproc
+  PUBLIC swaflow::pipeline swaflow::datasets swaflow::model swaflow::mixture swaflow::faces opencv_core opencv_imgproc
   PRIVATE opencv_imgcodecs Boost::headers nlohmann_json::nlohmann_json pantor::inja OpenSSL::Crypto yaml-cpp::yaml-cpp
           PkgConfig::xxhash ${CMAKE_DL_LIBS})
 swaflow_share(pages report/pages)
@@ -27,7 +28,8 @@ set_source_files_properties(model_input.cpp PROPERTIES COMPILE_DEFINITIONS SWAFL
 
 if(TARGET swaflow::swanet)
   swaflow_library(network
-    SOURCES network.cpp network/explain.cpp network/infer.cpp network/run_folder.cpp network/train.cpp network/train_options.cpp
+    SOURCES network.cpp network/explain.cpp network/infer.cpp network/labeller.cpp network/run_folder.cpp
+            network/train.cpp network/train_options.cpp
     PUBLIC swaflow::nodes
     PRIVATE swaflow::swanet swaflow::mixture)
 endif()

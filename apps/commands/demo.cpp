@@ -3,6 +3,7 @@
 
 #include <swaflow/apps/commands/commands.hpp>
 #include <swaflow/apps/drawn_faces.hpp>
+#include <swaflow/nodes/model_input.hpp>
 
 namespace swaflow::app {
 namespace {
@@ -33,6 +34,16 @@ void perform(const Arguments& arguments) {
   show_and_run({"train", out / "data", "--out", out / "run", "--backbone", "none", "--epochs", "5", "--batch-size",
                 "16", "--set", "input.size=64"});
   show_and_run({"eval", out / "data/test", "--model", out / "run"});
+  show_and_run({"label", out / "faces/test", "--detector", "none", "--model", out / "run", "--out", out / "drawn.csv",
+                "--overwrite"});
+
+  const fs::path photos = share_folder() / "photos";
+  if (!fs::exists(photos)) throw Error("the demo's photos are missing. Install scikit-image, and build swaflow again.");
+  std::cerr << cat("\nCopying photos from scikit-image to ", out / "photos", ".\n");
+  for (const fs::path& photo : fs::directory_iterator(photos))
+    write_file(out / "photos" / photo.filename(), read_file(photo));
+  show_and_run({"label", out / "photos", "--out", out / "photos.csv", "--report", out / "photos.html", "--overwrite"});
+  std::cerr << cat("\nThe labels are in ", out / "photos.csv", ". Open the report: ", out / "photos.html", "\n");
 }
 
 }  // namespace
@@ -40,7 +51,7 @@ void perform(const Arguments& arguments) {
 Command demo() {
   return {"demo",
           "",
-          "Pack, train, evaluate and label on drawn faces, showing each command.",
+          "Pack, train, evaluate and label on drawn faces, then label photos, showing each command.",
           {"demo"},
           {{"out", "DIR", "Where its files go (swaflow-demo)."}},
           {},

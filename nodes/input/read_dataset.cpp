@@ -5,7 +5,9 @@
 #include <format>
 
 #include <swaflow/datasets/catalog.hpp>
+#include <swaflow/datasets/path_text.hpp>
 #include <swaflow/datasets/walk.hpp>
+#include <swaflow/nodes/input/data_framing.hpp>
 #include <swaflow/nodes/roles.hpp>
 
 namespace swaflow {
@@ -51,6 +53,7 @@ class ReadDatasetNode : public Node, public DataSource, public Skippable {
              .classes = std::make_shared<const std::vector<std::string>>(catalog_.classes),
              .count = catalog_.entries.size(),
              .class_counts = std::vector<std::uint64_t>(catalog_.classes.size())};
+    if (!options_.photos) data_.framing = measure_data_framing(catalog_, context());
     for (const Catalog::Entry& entry : catalog_.entries) {
       if (entry.record.label >= 0) ++data_.class_counts.at(entry.record.label);
     }
@@ -61,11 +64,16 @@ class ReadDatasetNode : public Node, public DataSource, public Skippable {
     const std::size_t index = next_++;
     Catalog::Entry entry = std::move(catalog_.entries[index]);
     if (is_done_ && is_done_(index, entry.split)) return true;
+    if (options_.photos && !entry.file.empty()) {
+      entry.record.name = page_name(cat(entry.file, entry.member.empty() ? "" : "/", entry.member), entry.page);
+    }
 
     Item item{.origin = context().origin(index, 0, entry.record.name)};
     item.value = Value::of(ImageFile{
         {std::move(entry.record), data_.classes, std::move(entry.split)}, entry.file, {}, entry.page, entry.pixels});
     try {
+      const Record& record = item.value.as<ImageFile>().record;
+      if (record.status != "ok") throw BadItem(record.status.c_str(), record.error);
       if (!entry.member.empty()) {
         item.value.as<ImageFile>().content = members_.read(entry.file, entry.member);
         item.value.as<ImageFile>().path.clear();
@@ -102,7 +110,9 @@ Schema<ReadDataset> ReadDataset::schema() {
       .param("affectnet_classes", &ReadDataset::affectnet_classes, "7 leaves out contempt.", {.min = 7, .max = 8})
       .param("undersample", &ReadDataset::undersample,
              "Cut the largest classes of train until about this many images are left. 0 keeps all.")
-      .param("aligned", &ReadDataset::aligned, "For RAF-DB: the aligned faces, or else the original photos.");
+      .param("aligned", &ReadDataset::aligned, "For RAF-DB: the aligned faces, or else the original photos.")
+      .param("photos", &ReadDataset::photos,
+             "The images are photos for find_faces: each is named by its whole path, and no framing is measured.");
 }
 std::unique_ptr<Node> ReadDataset::make() const { return std::make_unique<ReadDatasetNode>(*this); }
 

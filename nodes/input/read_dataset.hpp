@@ -16,6 +16,7 @@ struct ReadDataset {
   int affectnet_classes = 8;
   std::size_t undersample = 0;
   bool aligned = true;
+  bool photos = false;
 
   static Schema<ReadDataset> schema();
   [[nodiscard]] std::unique_ptr<Node> make() const;

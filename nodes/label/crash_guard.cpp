@@ -54,11 +54,11 @@ CrashGuard::CrashGuard(const fs::path& path) : file_(path, O_RDWR | O_CREAT), su
   std::ranges::sort(suspects_);
 }
 
-void CrashGuard::run(const std::string& name, const std::function<void()>& trial, const std::function<void()>& work) {
+void CrashGuard::run(const std::string& name, const std::function<void()>& work) {
   const std::uint64_t key = hash_text(name) | 1U;
   if (std::ranges::binary_search(suspects_, key)) {
     const std::unique_lock alone(decoders_);
-    try_in_child(name, trial);
+    try_in_child(name, work);
   }
   const std::shared_lock together(decoders_);
   const std::size_t slot = take_slot();

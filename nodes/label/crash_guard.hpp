@@ -16,8 +16,8 @@ class CrashGuard {
   /// The caller holds the lock on the output that `path` belongs to.
   explicit CrashGuard(const fs::path& path);
 
-  /// Calls `work`; but throws BadItem if the image is a suspect and `trial` crashes. Safe from any thread.
-  void run(const std::string& name, const std::function<void()>& trial, const std::function<void()>& work);
+  /// Calls `work`; but throws BadItem if the image is a suspect and its trial crashes. Safe from any thread.
+  void run(const std::string& name, const std::function<void()>& work);
   /// Once every image is done.
   void remove() const;
 

@@ -38,7 +38,7 @@ class SurveyNode : public Node {
 
   void start() override {
     while (!context().stop_token().stop_requested()) {
-      std::optional<Inputs::Input> input = inputs_->next();
+      std::optional<InputReader::Input> input = inputs_->next();
       if (!input) break;
       ++types_[type_of(input->file)];
       if (input->file.record.status != "ok") continue;
@@ -82,10 +82,10 @@ class SurveyNode : public Node {
   }
 
   Survey options_;
-  std::optional<Inputs> inputs_;
+  std::optional<InputReader> inputs_;
   std::map<std::string, std::uint64_t> types_;
   std::uint64_t images_ = 0;
-  std::vector<Inputs::Input> sample_;
+  std::vector<InputReader::Input> sample_;
   bool warming_ = false;
   Channel<int> warm_{1};
   Clock::time_point began_;

@@ -16,7 +16,7 @@ struct FindFaces {
   std::optional<std::filesystem::path> model{};
   double min_score = 0.8;
   int min_size = 24;
-  int search_side = 960;
+  int search_side = 800;
   bool turns = true;
   int at_least = 96;
   int max_side = 256;
@@ -34,6 +34,9 @@ class FaceSource {
   [[nodiscard]] virtual std::string detector_name() const = 0;
   [[nodiscard]] virtual Framing framing() const = 0;
 };
+
+/// The installed copy of OpenCV's cascade.
+std::filesystem::path cascade_file();
 
 /// The face as find_faces cut it out, whatever has been done to the sample since; without that node, its pixels.
 cv::Mat crop_of(const Sample& sample);

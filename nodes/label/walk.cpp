@@ -32,7 +32,7 @@ class WalkNode : public Node, public Walking {
     // Several at a call, since each call changes threads. Content takes time and room, and so goes at once.
     constexpr int names_a_call = 32;
     for (int i = 0; i < names_a_call; ++i) {
-      std::optional<Inputs::Input> input = inputs_->next();
+      std::optional<InputReader::Input> input = inputs_->next();
       if (!input) return end();
       const bool is_light = input->file.content.size() + input->file.pixels.total() < (1 << 16);
       send(std::move(*input), out);
@@ -42,7 +42,7 @@ class WalkNode : public Node, public Walking {
   }
 
  private:
-  void send(Inputs::Input input, Output& out) {
+  void send(InputReader::Input input, Output& out) {
     const std::uint64_t index = next_++;
     InputTag& tag = *input.tag;
     tag.before = done_->claim(tag.name);
@@ -77,7 +77,7 @@ class WalkNode : public Node, public Walking {
   Walk options_;
   WalkOptions walk_;
   std::shared_ptr<DoneInputs> done_ = std::make_shared<DoneInputs>();
-  std::optional<Inputs> inputs_;
+  std::optional<InputReader> inputs_;
   std::uint64_t next_ = 0;
   bool has_sent_ = false;
   std::atomic<std::uint64_t> total_ = 0;
@@ -104,7 +104,7 @@ class LoadNode : public Node {
 
 }  // namespace
 
-void send_input(Inputs::Input input, Origin origin, Output& out) {
+void send_input(InputReader::Input input, Origin origin, Output& out) {
   origin.tag = std::move(input.tag);
   Item item{.value = Value::of(std::move(input.file)), .origin = std::move(origin)};
   const Record& record = item.value.as<ImageFile>().record;

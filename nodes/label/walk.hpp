@@ -1,6 +1,6 @@
 #pragma once
 
-#include <swaflow/nodes/label/inputs.hpp>
+#include <swaflow/nodes/label/input_reader.hpp>
 #include <swaflow/pipeline/bind.hpp>
 
 namespace swaflow {
@@ -40,7 +40,7 @@ class Walking {
 };
 
 /// Sends the input on: as a failure if its record says so.
-void send_input(Inputs::Input input, Origin origin, Output& out);
+void send_input(InputReader::Input input, Origin origin, Output& out);
 
 struct Load {
   using Input = ImageFile;

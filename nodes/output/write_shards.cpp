@@ -2,6 +2,8 @@
 
 #include <unordered_set>
 
+#include <swaflow/nodes/label/crash_guard.hpp>
+#include <swaflow/nodes/label/find_faces.hpp>
 #include <swaflow/nodes/roles.hpp>
 
 namespace swaflow {
@@ -42,6 +44,8 @@ std::vector<std::string> summarise(const std::map<std::string, ShardSet>& sets, 
   return lines;
 }
 
+std::string cause_of(const Failure& failure) { return failure.message.empty() ? failure.status : failure.message; }
+
 class WriteShardsNode : public Node {
  public:
   explicit WriteShardsNode(WriteShards options) : options_(std::move(options)) {}
@@ -51,9 +55,17 @@ class WriteShardsNode : public Node {
     info_ = {options_.classes.empty() ? *data.classes : options_.classes, data.framing, context().lineage()};
     info_.origin["source"] = to_setting(data.name);
     info_.origin["source_hash"] = to_setting(data.hash);
+    for (const FaceSource* faces : context().upstream<FaceSource>()) {
+      info_.framing = faces->framing();
+      info_.origin["detector"] = to_setting(faces->detector_name());
+    }
     total_ = data.count;
     make_folders(options_.out);
     open_earlier_shards();
+    for (Guardable* decoder : context().upstream<Guardable>()) {
+      if (!guard_) guard_ = std::make_shared<CrashGuard>(options_.out / ".suspects");
+      decoder->guard_with(guard_);
+    }
 
     const auto sources = context().upstream<Skippable>();
     by_index_ = sources.size() == 1 && context().is_itemwise();
@@ -77,6 +89,7 @@ class WriteShardsNode : public Node {
       }
       sets.emplace(split, options_.out / split);
     }
+    if (guard_) guard_->remove();
     for (const std::string& line : summarise(sets, options_.out)) context().note(line);
     return false;
   }
@@ -132,7 +145,8 @@ class WriteShardsNode : public Node {
     context().progress({"pack", position_ + 1, total_ > 0 ? std::optional(total_) : std::nullopt});
     Annotation annotation = annotation_of(item);
     if (done_.contains(annotation.split) && position_ < done_[annotation.split]) return out.drop();
-    if (item.failure && first_error_.empty()) first_error_ = cat("; ", item.failure->item, ": ", item.failure->message);
+    if (item.failure && first_error_.empty())
+      first_error_ = cat("; ", item.failure->item, ": ", cause_of(*item.failure));
     images_ += !item.failure;
     ShardWriter& shards = writer(annotation.split);
     shards.advance(position_);
@@ -158,6 +172,7 @@ class WriteShardsNode : public Node {
   std::map<std::string, ShardWriter> writers_;
   /// For each split, the position up to which an earlier run has written it.
   std::map<std::string, std::uint64_t> done_;
+  std::shared_ptr<CrashGuard> guard_;
   bool by_index_ = false;
   std::uint64_t total_ = 0, received_ = 0, position_ = 0, images_ = 0;
   std::string first_error_;

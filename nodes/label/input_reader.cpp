@@ -1,10 +1,10 @@
-#include <swaflow/nodes/label/inputs.hpp>
+#include <swaflow/nodes/label/input_reader.hpp>
 
 namespace swaflow {
 
 using Kind = Walker::Entry::Kind;
 
-std::optional<Inputs::Input> Inputs::next() {
+std::optional<InputReader::Input> InputReader::next() {
   while (!shard_ || row_ == shard_->size()) {
     shard_.reset();
     std::optional<Walker::Entry> entry = walker_.next();
@@ -28,7 +28,7 @@ std::optional<Inputs::Input> Inputs::next() {
   return next_row();
 }
 
-void Inputs::open_shard(Walker::Entry& entry) try {
+void InputReader::open_shard(Walker::Entry& entry) try {
   shard_.emplace(entry.name, ShardSet::Unfinished::accept);
   row_ = 0;
 } catch (const Error& error) {
@@ -37,7 +37,7 @@ void Inputs::open_shard(Walker::Entry& entry) try {
   entry = {.kind = Kind::failure, .name = entry.name, .status = "unsupported", .error = error.what()};
 }
 
-Inputs::Input Inputs::next_row() {
+InputReader::Input InputReader::next_row() {
   const std::size_t row = row_++;
   const Record& record = shard_->record(row);
   Input input{{}, std::make_shared<InputTag>(cat(shard_->files().front(), "#", row))};

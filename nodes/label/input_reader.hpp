@@ -10,7 +10,7 @@ namespace swaflow {
 inline constexpr const char* framing_field = "framing";
 
 /// A Walker whose entries are ImageFiles, and which opens shards. A bad input has its status in its record.
-class Inputs {
+class InputReader {
  public:
   struct Input {
     ImageFile file;
@@ -18,7 +18,7 @@ class Inputs {
   };
 
   /// Members and rows for which `options.wants_bytes` is false come without their content.
-  Inputs(std::vector<std::string> paths, const WalkOptions& options)
+  InputReader(std::vector<std::string> paths, const WalkOptions& options)
       : options_(options), walker_(std::move(paths), options) {}
 
   std::optional<Input> next();

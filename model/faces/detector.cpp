@@ -1,0 +1,157 @@
+#include <swaflow/model/faces/detector.hpp>
+
+#include <algorithm>
+#include <list>
+#include <numbers>
+
+#include <opencv2/dnn/dnn.hpp>
+#include <opencv2/imgproc.hpp>
+#include <opencv2/objdetect.hpp>
+
+#include <swaflow/core/error.hpp>
+#include <swaflow/core/framing.hpp>
+#include <swaflow/model/hub.hpp>
+#include <swaflow/model/safetensors.hpp>
+
+namespace swaflow::faces {
+namespace {
+
+constexpr const char* yunet_repository = "opencv/face_detection_yunet";
+constexpr const char* yunet_file = "face_detection_yunet_2023mar.onnx";
+constexpr const char* yunet_sha256 = "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4";
+
+class YuNet : public Detector {
+ public:
+  explicit YuNet(const std::string& bytes) : weights_(bytes.begin(), bytes.end()) {}
+
+  std::vector<Face> scan(const cv::Mat& pixels, float min_score) override {
+    cv::Mat bgr;
+    cv::cvtColor(pixels, bgr, pixels.channels() == 1 ? cv::COLOR_GRAY2BGR : cv::COLOR_RGB2BGR);
+    cv::FaceDetectorYN& network = network_for(bgr.size());
+    network.setScoreThreshold(min_score);
+    cv::Mat rows;
+    network.detect(bgr, rows);
+    std::vector<Face> faces;
+    faces.reserve(rows.rows);
+    for (int i = 0; i < rows.rows; ++i) faces.push_back(face_of(rows.ptr<float>(i)));
+    return faces;
+  }
+
+ private:
+  /// A row is a box; the eyes, the nose and the mouth's corners; and a score.
+  static Face face_of(const float* row) {
+    const auto point = [&](std::ptrdiff_t index) { return cv::Point2f(row[2 * index], row[2 * index + 1]); };
+    // In profile the eyes nearly coincide, and the line from them to the mouth takes over.
+    const cv::Point2f down = (point(5) + point(6) - point(2) - point(3)) / 2;
+    const cv::Point2f across = point(3) - point(2) + cv::Point2f(down.y, -down.x) / 2;
+    const float angle = std::atan2(across.y, across.x) * 180 / std::numbers::pi_v<float>;
+    return {{point(0) + point(1) / 2, cv::Size2f(point(1)), angle}, row[14]};
+  }
+
+  /// A network's first run at a new size takes twice as long, so the recent sizes keep theirs.
+  cv::FaceDetectorYN& network_for(cv::Size size) {
+    const auto found = std::ranges::find(networks_, size, [](const auto& network) { return network->getInputSize(); });
+    if (found != networks_.end()) {
+      networks_.splice(networks_.begin(), networks_, found);
+      return *networks_.front();
+    }
+    // Each takes about 150 bytes a pixel.
+    constexpr int most_pixels = 1'600'000;
+    int pixels = size.area();
+    networks_.remove_if([&](const auto& network) { return (pixels += network->getInputSize().area()) > most_pixels; });
+    constexpr float overlap = 0.3F;
+    constexpr int most_boxes = 20'000;
+    return *networks_.emplace_front(cv::FaceDetectorYN::create("onnx", weights_, {}, size, 0, overlap, most_boxes,
+                                                               cv::dnn::DNN_BACKEND_OPENCV, cv::dnn::DNN_TARGET_CPU));
+  }
+
+  std::vector<std::uint8_t> weights_;
+  std::list<cv::Ptr<cv::FaceDetectorYN>> networks_;
+};
+
+class Cascade : public Detector {
+ public:
+  explicit Cascade(const fs::path& file) : classifier_(file) {}
+
+  /// Its false faces are many, and three more turns would give three times as many.
+  [[nodiscard]] float turn_margin() const override { return 0.07F; }
+
+  /// A face at which n windows fire scores n / (n + 3). A large image is searched at fewer sizes, which count for more.
+  std::vector<Face> scan(const cv::Mat& pixels, float min_score) override {
+    cv::Mat gray = pixels;
+    if (pixels.channels() == 3) cv::cvtColor(pixels, gray, cv::COLOR_RGB2GRAY);
+    std::vector<cv::Rect> windows;
+    const bool is_close_up = std::max(gray.cols, gray.rows) <= 192;
+    classifier_.detectMultiScale(gray, windows, is_close_up ? 1.1 : 1.2, 0, 0,
+                                 cv::Size(1, 1) * (is_close_up ? 40 : 24));
+    // Grouping drops a window that stands alone, unless each is there twice.
+    std::vector<cv::Rect> groups = windows;
+    groups.insert(groups.end(), windows.begin(), windows.end());
+    std::vector<int> doubled_counts;
+    cv::groupRectangles(groups, doubled_counts, 1, 0.2);
+
+    std::vector<Face> faces;
+    for (std::size_t i = 0; i < groups.size(); ++i) {
+      const float count = float(doubled_counts[i]) / 2 * (is_close_up ? 1.0F : 1.5F);
+      const float score = count / (count + 3);
+      if (score >= min_score) faces.push_back({yunet_box(groups[i]), score});
+    }
+    std::ranges::stable_sort(faces, std::greater(), &Face::score);
+    return faces;
+  }
+
+ private:
+  /// On FERPlus, the cascade's box is 0.98 of the frame.
+  static cv::RotatedRect yunet_box(cv::Rect2f box) {
+    constexpr Framing ferplus;
+    const float frame = box.height / 0.98F;
+    const float height = frame / float(ferplus.scale);
+    return {(box.tl() + box.br()) / 2 - cv::Point2f(0, float(ferplus.shift_y) * frame), {0.8F * height, height}, 0};
+  }
+
+  cv::CascadeClassifier classifier_;
+};
+
+}  // namespace
+
+std::string DetectorChoice::name() const {
+  return cat(is_cascade ? "OpenCV's cascade" : "YuNet", " (", hash_file(file), ")");
+}
+
+std::unique_ptr<Detector> DetectorChoice::load() const try {
+  std::unique_ptr<Detector> detector;
+  if (is_cascade) {
+    detector = std::make_unique<Cascade>(file);
+  } else {
+    detector = std::make_unique<YuNet>(read_file(file));
+  }
+  detector->scan(cv::Mat::zeros(128, 128, CV_8U), 1);
+  return detector;
+} catch (const cv::Exception&) {
+  throw Error(file, ": OpenCV cannot run this as a face detector. Give YuNet's .onnx file or a cascade's .xml file.");
+}
+
+DetectorChoice choose_detector(const std::string& name, const fs::path& cascade_file) {
+  if (name == "cascade") return {cascade_file, true};
+  if (const char* copy = std::getenv("SWAFLOW_YUNET"); copy && *copy && (name == "auto" || name == "yunet")) {
+    if (!fs::is_regular_file(copy)) throw Error(copy, ": SWAFLOW_YUNET names this, and there is no such file.");
+    return {copy};
+  }
+  if (name != "auto" && name != "yunet") {
+    if (fs::is_regular_file(name)) return {name, name.ends_with(".xml")};
+    if (name.find_first_of("./") != std::string::npos) throw Error(name, ": there is no such detector file.");
+    throw UsageError("the detector cannot be '", name, "'. Expected: yunet, cascade, none or a file.");
+  }
+  try {
+    return {hub_file(yunet_repository, yunet_file, yunet_sha256)};
+  } catch (const Error& error) {
+    const std::string advice = cat("Or fetch ", yunet_file, " from ", yunet_repository,
+                                   " on the Hugging Face hub, and give it as --detector FILE or in SWAFLOW_YUNET.\n");
+    if (name == "yunet") throw Error("YuNet cannot be had: ", error.what(), "\n", advice.substr(0, advice.size() - 1));
+    return {cascade_file, true,
+            cat("YuNet cannot be had, so the cascade serves, which is slower and misses more faces: ", error.what(),
+                "\n", advice)};
+  }
+}
+
+}  // namespace swaflow::faces

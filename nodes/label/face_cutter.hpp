@@ -1,0 +1,41 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+
+#include <swaflow/datasets/decode.hpp>
+#include <swaflow/model/faces/search.hpp>
+#include <swaflow/nodes/label/find_faces.hpp>
+
+namespace swaflow {
+
+/// Turns one image file into its faces. Safe from any thread.
+class FaceCutter {
+ public:
+  /// With no detector, each image is one face.
+  FaceCutter(FindFaces options, Framing framing, std::optional<faces::DetectorChoice> detector);
+
+  /// At least one for each page. A sample whose record has another status than "ok" has no pixels.
+  Samples operator()(const ImageFile& file);
+
+ private:
+  /// A detector and a share of the memory for decoding, for as long as it lives.
+  class Lease;
+
+  Samples from_shard(const ImageFile& file) const;
+  Samples from_page(const ImageFile& file, const Annotation& page, DecodeOptions options, int& pages);
+  Samples from_image(const Annotation& page, const Image& image, faces::Photo::Decode decode, Lease& lease) const;
+  [[nodiscard]] Sample whole(Annotation page, const Image& image, int turn) const;
+  Samples cut(const Annotation& page, faces::Photo& photo, faces::Found found, faces::Detector* detector) const;
+
+  FindFaces options_;
+  Framing framing_;
+  std::optional<faces::DetectorChoice> detector_;
+
+  std::mutex mutex_;
+  std::condition_variable released_;
+  std::uint64_t reserved_ = 0;
+  std::vector<std::unique_ptr<faces::Detector>> idle_;
+};
+
+}  // namespace swaflow

@@ -1,0 +1,33 @@
+#include <swaflow/nodes/network/labeller.hpp>
+
+#include <swaflow/nodes/model_input.hpp>
+#include <swaflow/pipeline/batch.hpp>
+
+namespace swaflow {
+namespace {
+
+Flow<Sample> wire(const Flow<ImageFile>& images, LabellerOptions options) {
+  options.faces.model = options.infer.model;
+  return images | options.faces | Prepare{options.infer.model} |
+         Batch{.size = options.batch_size, .count_failed = true} | options.infer;
+}
+
+}  // namespace
+
+Labeller::Labeller(const LabellerOptions& options)
+    : service_([&](const Flow<ImageFile>& images) { return wire(images, options); }, options.service) {}
+
+std::future<Answer<Sample>> Labeller::submit(const cv::Mat& pixels) {
+  ImageFile file;
+  // Checked here, since in the graph it would end the service for every caller.
+  if (!pixels.empty()) file.pixels = Canvas(pixels).pixels().clone();
+  return service_.submit(std::move(file));
+}
+
+std::future<Answer<Sample>> Labeller::submit(std::string bytes) {
+  ImageFile file;
+  file.content = std::move(bytes);
+  return service_.submit(std::move(file));
+}
+
+}  // namespace swaflow

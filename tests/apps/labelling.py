@@ -1,0 +1,65 @@
+"""What the tests of `label` share."""
+
+import io
+import os
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from PIL import Image
+from program import BUILD, DATA, swaflow
+
+# Public-domain photos from scikit-image, which the build copies for the demo.
+PHOTOS = BUILD / "share/swaflow/photos"
+YUNET_NAME = "face_detection_yunet_2023mar.onnx"
+
+
+def find_yunet():
+    hub = Path(os.environ.get("HF_HOME", Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface")))
+    places = [
+        Path(os.environ.get("SWAFLOW_YUNET", "")),
+        Path(os.environ.get("HF_HUB_CACHE", hub / "hub"), "models--opencv--face_detection_yunet/swaflow", YUNET_NAME),
+        DATA / "yunet" / YUNET_NAME,
+    ]
+    return next((place.resolve() for place in places if place.is_file()), None)
+
+
+YUNET = find_yunet()
+needs_yunet = pytest.mark.skipif(YUNET is None, reason="the set-up could not get YuNet")
+DETECTORS = [pytest.param(YUNET, marks=needs_yunet, id="yunet"), "cascade"]
+
+
+def arguments(model, *args, detector="none"):
+    return ["label", *args, "--model", model, "--detector", detector, "--threads", 1, "--precision", "fp32"]
+
+
+def label(model, *args, detector="none", **options):
+    """The rows that the command prints."""
+    return pd.read_csv(io.StringIO(swaflow(*arguments(model, *args, detector=detector), **options).stdout))
+
+
+def assert_same_rows(first, second, ignore=()):
+    first, second = (rows.drop(columns=list(ignore)).reset_index(drop=True) for rows in (first, second))
+    pd.testing.assert_frame_equal(first, second, atol=1e-4, rtol=0, check_dtype=False)
+
+
+def astronaut():
+    """512 x 512, with one smiling face whose middle is at (226, 118)."""
+    return Image.open(PHOTOS / "astronaut.png").convert("RGB")
+
+
+def encoded(image, kind="PNG", **options):
+    buffer = io.BytesIO()
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def with_faults(tmp_path_factory):
+    """An environment whose processes meet the faults in faults.c."""
+    compiler = Path((BUILD / ".environment").read_text().split()[0], "bin/x86_64-conda-linux-gnu-gcc")
+    library = tmp_path_factory.mktemp("faults") / "faults.so"
+    subprocess.run(
+        [compiler, "-shared", "-fPIC", Path(__file__).with_name("faults.c"), "-o", library, "-ldl"], check=True
+    )
+    return os.environ | {"LD_PRELOAD": str(library)}

@@ -1,0 +1,205 @@
+"""Finding faces, in `label` and in `pack`."""
+
+import os
+import subprocess
+import tarfile
+
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+from labelling import DETECTORS, PHOTOS, YUNET, arguments, assert_same_rows, astronaut, label, needs_yunet
+from PIL import Image, ImageOps
+from program import BUILD, TINY, refusal, swaflow
+
+FACE = (168, 56, 284, 172)
+
+
+def portrait():
+    """Her head and shoulders, 256 x 192, with the face's middle at (106, 108)."""
+    return astronaut().crop((120, 10, 376, 202))
+
+
+def middles(rows):
+    return np.stack([rows.x + rows.width / 2, rows.y + rows.height / 2], axis=1)
+
+
+def crop_of(row, side=48):
+    return np.asarray(Image.open(row.crop).convert("L").resize((side, side), Image.LANCZOS), float)
+
+
+def likeness(first, second):
+    return np.corrcoef(first.ravel(), second.ravel())[0, 1]
+
+
+@pytest.mark.parametrize("detector", DETECTORS)
+def test_every_exif_orientation_gives_the_upright_box(run, tmp_path, detector):
+    for orientation in range(1, 9):
+        exif, undo = Image.Exif(), portrait()
+        undo.getexif()[274] = {6: 8, 8: 6}.get(orientation, orientation)
+        exif[274] = orientation
+        Image.fromarray(np.asarray(ImageOps.exif_transpose(undo))).save(tmp_path / f"{orientation}.png", exif=exif)
+    rows = label(run, tmp_path, detector=detector)
+    assert len(rows) == 8 and len(rows.drop(columns="path").round(3).drop_duplicates()) == 1
+    assert np.abs(middles(rows) - (106, 108)).max() < 8 and rows.score[0] >= 0.8
+
+
+@pytest.mark.parametrize("detector", DETECTORS)
+def test_a_turned_scan_is_labelled_as_the_upright_one(run, tmp_path, detector):
+    for turn in [0, 90, 180, 270]:
+        portrait().rotate(turn, expand=True).save(tmp_path / f"{turn:03}.png")
+    rows = label(run, tmp_path, "--crops", tmp_path / "crops", detector=detector)
+    assert list(rows.rotation) == [0, 90, 180, 270]
+    assert np.abs(middles(rows) - [(106, 108), (108, 150), (150, 84), (84, 106)]).max() < 8
+    assert min(likeness(crop_of(rows.iloc[0]), crop_of(row)) for row in rows.itertuples()) > 0.97
+
+
+@needs_yunet
+def test_tilted_faces_are_levelled(run, tmp_path):
+    for tilt in [0, 25, 335]:
+        astronaut().rotate(tilt, Image.BICUBIC, center=(226, 118)).save(tmp_path / f"{tilt}.png")
+    rows = label(run, tmp_path, "--crops", tmp_path / "crops", detector=YUNET)
+    assert list(rows.rotation) == [0, 0, 0]
+    assert min(likeness(crop_of(rows.iloc[0]), crop_of(row)) for row in rows.itertuples()) > 0.9
+
+
+@needs_yunet
+def test_faces_of_every_size_are_found_in_a_large_photo(run, tmp_path):
+    photo, head = Image.new("RGB", (4000, 3000), "gray"), astronaut().crop((126, 18, 326, 218))
+    places = [(200, 300, 90), (600, 2500, 130), (1000, 200, 400), (1600, 500, 2400)]
+    for x, y, side in places:
+        photo.paste(head.resize((side, side), Image.LANCZOS), (x, y))
+    photo.save(tmp_path / "group.jpg", quality=90)
+    astronaut().crop((170, 70, 282, 182)).resize((2000, 2000), Image.BICUBIC).save(tmp_path / "selfie.jpg")
+    rows = label(run, tmp_path, "--crops", tmp_path / "crops", detector=YUNET)
+    assert list(rows.face) == [0, 1, 2, 3, 0] and set(rows.status) == {"ok"}
+    for (x, y, side), middle in zip(places, middles(rows), strict=False):
+        assert np.abs(middle - (x + side / 2, y + side / 2)).max() < side / 20
+    # The photo is first decoded at a quarter of its size, and that would leave the smallest face 13 pixels.
+    assert likeness(crop_of(rows.iloc[0]), crop_of(rows.iloc[3])) > 0.93
+    assert rows.height[4] > 1700
+
+
+@pytest.mark.parametrize("detector", DETECTORS)
+def test_no_face_and_a_small_face_get_no_label(run, tmp_path, detector):
+    portrait().resize((96, 72), Image.LANCZOS).save(tmp_path / "small.png")
+    Image.open(PHOTOS / "coffee.png").resize((300, 200)).save(tmp_path / "cup.png")
+    for size in [(1, 1), (48, 48), (40000, 3)]:
+        Image.new("L", size, 90).save(tmp_path / f"{size}.png")
+    rows = label(run, tmp_path, "--set", "find_faces.min_size=60", detector=detector)
+    assert list(rows.status) == ["no_face"] * 4 + ["too_small"] and rows.label.isna().all()
+    assert list(rows.x.isna()) == [True] * 4 + [False]
+
+
+@pytest.mark.parametrize("detector", DETECTORS)
+def test_a_ready_crop_is_taken_whole(run, tmp_path, detector):
+    for side in [48, 224]:
+        astronaut().crop(FACE).resize((side, side), Image.LANCZOS).save(tmp_path / f"{side}.png")
+    assert_same_rows(label(run, tmp_path, detector=detector), label(run, tmp_path), ignore=["score"])
+
+
+def test_without_yunet_the_cascade_serves_and_says_so(run, tmp_path):
+    portrait().save(tmp_path / "a.png")
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "hub"), "SWAFLOW_YUNET": ""}
+    done = swaflow("label", tmp_path / "a.png", "--model", run, env=offline)
+    assert "Detector: OpenCV's cascade" in done.stderr and "opencv/face_detection_yunet" in done.stderr
+    assert ",ok," in done.stdout
+    assert "YuNet cannot be had" in refusal(1, *arguments(run, tmp_path, detector="yunet"), env=offline)
+
+
+@pytest.fixture
+def album(tmp_path, monkeypatch):
+    """Six faces in four photos, one of them in an archive and one on its side, and two files without any."""
+    monkeypatch.chdir(tmp_path)
+    os.mkdir("album")
+    pair = Image.new("RGB", (512, 192))
+    pair.paste(portrait())
+    pair.paste(ImageOps.mirror(portrait()), (256, 0))
+    pair.resize((2048, 768), Image.BICUBIC).save("album/large.jpg")
+    portrait().rotate(90, expand=True).save("album/side.png")
+    portrait().save("album/one.jpg")
+    Image.new("L", (100, 80)).save("album/wall.png")
+    open("album/empty.jpg", "w").close()
+    pair.save("pair.png")
+    with tarfile.open("album/old.tar", "w") as archive:
+        archive.add("pair.png")
+    return "album"
+
+
+@pytest.mark.parametrize("detector", DETECTORS)
+def test_face_shards_give_their_photos_rows_and_open_no_photo(album, run, detector):
+    from_photos = label(run, album, detector=detector)
+    assert (from_photos.status == "ok").sum() == 6
+    swaflow("pack", album, "--detector", detector, "--out", "faces", "--threads", 1)
+    os.rename(album, "gone")
+    assert_same_rows(label(run, "faces", detector=detector), from_photos)
+
+
+@pytest.mark.parametrize("detector", DETECTORS)
+def test_correct_fine_tune_relabel(album, run, detector):
+    rows = label(run, album, "--crops", "crops", detector=detector)
+    faces = rows[rows.status == "ok"]
+    rows.loc[faces.index, "label"] = ["surprise", "neutral"] * 3
+    rows.to_csv("faces.csv", index=False)
+    environment = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": "hub", "SWAFLOW_YUNET": ""}
+    environment["SWAFLOW_YUNET"] = "" if detector == "cascade" else str(detector)
+    swaflow("pack", "faces.csv", "--out", "mine", "--threads", 1, env=environment)
+
+    packed = {split: label(run, f"mine/{split}", "--crops", "again") for split in ["train", "valid"]}
+    assert not set(packed["train"].path) & set(packed["valid"].path)
+    both = pd.concat(packed.values()).sort_values(["path", "face"])
+    columns = ["path", "face", "x", "y", "width", "height", "rotation"]
+    assert_same_rows(both[columns], faces[columns])
+    for before, after in zip(faces.itertuples(), both.itertuples(), strict=True):
+        assert likeness(crop_of(before, 24), crop_of(after, 24)) > 0.9
+    swaflow("train", "mine", "--model", run, "--out", "tuned", "--epochs", 1, "--threads", 1, "--batch-size", 2)
+    assert (label("tuned", album, detector=detector).status == "ok").sum() == 6
+
+
+def test_a_photos_label_goes_to_its_largest_face(tmp_path):
+    (tmp_path / "in/happy").mkdir(parents=True)
+    photo = Image.new("RGB", (450, 192))
+    photo.paste(portrait().resize((170, 128)))
+    photo.paste(portrait(), (190, 0))
+    photo.save(tmp_path / "in/happy/a.png")
+    swaflow("pack", tmp_path / "in", "--detector", "cascade", "--out", tmp_path / "out")
+    with h5py.File(tmp_path / "out/train/shard-000000.h5") as shard:
+        assert list(shard["label"]) == [-1, 0]
+
+
+@needs_yunet
+def test_a_model_frames_faces_as_its_data_did(run, tmp_path):
+    for name, flip in [("neutral", 1), ("happiness", -1)]:
+        (tmp_path / "loose" / name).mkdir(parents=True)
+        for side in range(100, 106):
+            loose = astronaut().crop((126, 18, 326, 218)).resize((side, side))
+            Image.fromarray(np.asarray(loose)[:, ::flip]).save(tmp_path / "loose" / name / f"{side}.png")
+    swaflow("pack", tmp_path / "loose", "--out", tmp_path / "data", env=os.environ | {"SWAFLOW_YUNET": str(YUNET)})
+    with h5py.File(tmp_path / "data/train/shard-000000.h5") as shard:
+        assert shard.attrs["framing"] == pytest.approx([200 / 115, 0, 0], abs=0.1)
+    swaflow("train", tmp_path / "data", "--out", tmp_path / "run", "--epochs", 1, *TINY)
+    rows = label(tmp_path / "run", PHOTOS / "astronaut.png", "--crops", tmp_path / "crops", detector=YUNET)
+    wanted = np.asarray(astronaut().crop((126, 18, 326, 218)).convert("L").resize((24, 24), Image.LANCZOS), float)
+    assert likeness(crop_of(rows.iloc[0], 24), wanted) > 0.9
+    # Such faces, labelled with a model of a tighter framing, are cut again.
+    swaflow(
+        "pack",
+        PHOTOS,
+        "--detector",
+        YUNET,
+        "--set",
+        f"find_faces.model={tmp_path / 'run'}",
+        "--out",
+        tmp_path / "faces",
+    )
+    tight = [
+        label(run, source, "--crops", tmp_path / "tight", detector=YUNET) for source in [PHOTOS, tmp_path / "faces"]
+    ]
+    assert likeness(*(crop_of(rows.iloc[0]) for rows in tight)) > 0.97
+
+
+def test_the_example_labels_from_memory(run):
+    example = [BUILD / "bin/label_from_memory", PHOTOS / "astronaut.png", run]
+    printed = subprocess.run(example, capture_output=True, text=True, check=True).stdout
+    row = label(run, PHOTOS / "astronaut.png", detector="auto").iloc[0]
+    assert printed == f"{row.label} at [{row.width} x {row.height} from ({row.x}, {row.y})]\n"
