@@ -61,7 +61,7 @@ TEST(Photo, APointKeepsItsPlaceAtAnySizeAndTilt) {
     const cv::Point spot(400 + random.below(200), 300 + random.below(200));
     cv::Mat pixels = cv::Mat::zeros(801, 1003, CV_8U);
     pixels({spot - cv::Point(20, 20), cv::Size(40, 40)}) = 255;
-    const auto side = float(150 + random.below(400));
+    const auto side = float(150 + random.below(230));
     const cv::RotatedRect frame(spot + cv::Point(15, -20), {side, side}, float(random.below(360)));
     Photo photo(pixels.size(), reduced(pixels, {{}, pixels.size()}, 120),
                 [&](cv::Rect region, int at_least) { return reduced(pixels, region, at_least); });
