@@ -13,11 +13,8 @@ swaflow_library(model SOURCES hub.cpp model_file.cpp pth.cpp safetensors.cpp unp
                 PUBLIC swaflow::core
                 PRIVATE nlohmann_json::nlohmann_json CURL::libcurl LibArchive::LibArchive OpenSSL::Crypto PkgConfig::xxhash)
 
-foreach(folder mixture faces)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
-endforeach()
+add_subdirectory(mixture)
+add_subdirectory(faces)
 if(SWAFLOW_COMPONENT STREQUAL all)
   add_subdirectory(swanet)
 endif()
