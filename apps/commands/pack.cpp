@@ -3,13 +3,15 @@
 
 #include <swaflow/apps/commands/commands.hpp>
 #include <swaflow/datasets/csv.hpp>
+#include <swaflow/datasets/file_type.hpp>
 
 namespace swaflow::app {
 namespace {
 
 /// A label file has boxes, and so may any manifest.
 bool has_boxes(const fs::path& source) try {
-  if (!fs::is_regular_file(source) || (source.extension() != ".csv" && source.extension() != ".tsv")) return false;
+  using namespace detail;
+  if (!fs::is_regular_file(source) || type_of_name(source.native()).kind == FileType::Kind::archive) return false;
   CsvReader csv(source);
   csv.read_header({"path", "label"});
   return std::ranges::all_of(std::array{"x", "y", "width", "height"},

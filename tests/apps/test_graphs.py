@@ -56,6 +56,13 @@ def test_the_shown_pack_graph_writes_the_same_shards(images, folder):
     assert contents(folder / "graph") == contents(folder / "command")
 
 
+@pytest.mark.parametrize("name, encoding", [("a.csv", "utf-8"), ("A.CSV", "utf-8-sig"), ("a.txt", "utf-16")])
+def test_a_manifests_boxes_count_however_it_is_saved(name, encoding, folder):
+    class_folders(folder / "faces", 1)
+    (folder / name).write_text("Path\tLabel\tx\ty\twidth\theight\nfaces/neutral/0.png\tsad\t2\t2\t28\t28\n", encoding)
+    assert "find_faces" in swaflow("graph", "show", "pack", name, "--out", "data").stdout
+
+
 @pytest.mark.parametrize("recipe", ["best", "paper"])
 def test_the_shown_train_graph_writes_the_same_model(recipe, data, folder):
     line = ["train", data, "--recipe", recipe, "--epochs", 1, "--seed", 2, *TINY, "--out"]
