@@ -42,7 +42,7 @@ fs::path share_folder() {
 }
 
 fs::path find_model(const fs::path& model) {
-  if (model.empty()) return share_folder() / "models/ferplus.safetensors";
+  if (model.empty() || (model == "bundled" && !fs::exists(model))) return share_folder() / "models/ferplus.safetensors";
   const fs::path file = fs::is_directory(model) ? model / "model.safetensors" : model;
   if (!fs::exists(file)) throw Error(file, ": there is no such model. Give a .safetensors file or a run's folder.");
   return file;

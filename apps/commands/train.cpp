@@ -70,10 +70,28 @@ std::string departures_from_paper(GraphSpec& spec, const Train& train, int size)
   return cat("Departures from the paper: ", found.empty() ? "none" : join(found, "; "), ".");
 }
 
+/// Gives the images the colour and sharpness that the starting model knows, before they are augmented.
+void match_model_input(GraphSpec& spec, const InputSpec& input) {
+  const auto insert_after_reader = [&](const std::string& split, const std::string& kind, const Settings& settings) {
+    const auto reader = std::ranges::find(spec.nodes, "read_" + split, &NodeSpec::name);
+    const std::string name = cat(kind, "_", split);
+    if (reader != spec.nodes.end() && !spec.find(name)) spec.nodes.insert(reader + 1, {kind, name, settings});
+  };
+  for (const std::string split : {"train", "valid"}) {
+    if (input.source_size) insert_after_reader(split, "limit_size", {{"max_side", to_setting(*input.source_size)}});
+    if (input.gray) insert_after_reader(split, "gray", {});
+  }
+}
+
 GraphSpec graph(const Command& command, const Arguments& arguments) {
   const std::string recipe = arguments.get("recipe", "best");
   GraphSpec spec = read_recipe(recipe);
   if (arguments.has("batch-size")) set_each(spec, "batch", "size", arguments.setting("batch-size"));
+  if (recipe == "best" && arguments.has("model")) {
+    // A trained backbone needs small steps, and the weights of new classes do not.
+    spec.set("train.rate", to_setting(1e-4));
+    spec.set("train.head_rate", to_setting(10));
+  }
   apply_options(command, arguments, spec);
   if (!spec.find("train")->settings.contains("out"))
     throw UsageError("train needs --out RUN, the folder for the model.");
@@ -85,6 +103,7 @@ GraphSpec graph(const Command& command, const Arguments& arguments) {
     const bool follows_input = node.name == "resize" || node.name == "resize_valid";
     if (follows_input) node.settings["size"] = to_setting(std::array{size, size});
   }
+  if (train.keeps_model_input()) match_model_input(spec, start);
   Console console(arguments.has("quiet"));
   connect_data(spec, arguments.words[0], train, console);
   if (recipe == "paper") console.note(departures_from_paper(spec, train, size));
@@ -98,11 +117,11 @@ Command train() {
           "DATA",
           "Train a model on packed data. Run again, it continues.",
           {"train data --out run", "train data --out run --recipe paper --set input.size=128 --epochs 3",
-           "train my_data --out tuned --model run --freeze-backbone"},
+           "train my_data --out tuned --model bundled --freeze-backbone"},
           {{"out", "RUN", "The folder for the model, checkpoint, metrics and report.", "train.out"},
            {"recipe", "best|paper|FILE.yaml", "The graph and its settings (best)."},
            {"backbone", "HUB_NAME|FILE|none", "The first weights (timm/resnet18.a1_in1k).", "train.backbone"},
-           {"model", "FILE|RUN", "Fine-tune this swaflow model.", "train.model"},
+           {"model", "FILE|RUN", "Fine-tune this swaflow model. 'bundled' names ours.", "train.model"},
            {"freeze-backbone", "", "Train only what follows the backbone.", "train.freeze_backbone"},
            {"epochs", "N", "Passes over the data.", "train.epochs"},
            {"batch-size", "N", "Images in a step."},

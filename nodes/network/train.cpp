@@ -27,8 +27,10 @@ ModelInfo describe_model(const Train& options, const DataInfo& data) {
   if (!options.model.empty()) info = read_model_info(find_model(options.model));
   for (const auto& [key, setting] : options.settings) info.settings[key] = setting;
   info.input.size = options.input_size.value_or(info.input.size);
-  info.input.gray = options.color == "auto" ? data.all_gray : options.color == "gray";
-  info.input.source_size = data.largest_side < info.input.size ? std::optional(data.largest_side) : std::nullopt;
+  if (!options.keeps_model_input()) {
+    info.input.gray = options.color == "auto" ? data.all_gray : options.color == "gray";
+    info.input.source_size = data.largest_side < info.input.size ? std::optional(data.largest_side) : std::nullopt;
+  }
   info.settings = complete_network_settings(info);
   info.classes = options.classes.empty() ? *data.classes : options.classes;
   if (info.classes.size() < 2)
@@ -187,8 +189,9 @@ class TrainNode : public Node {
     if (!classes.empty() && !difference.empty()) context().note(difference);
   }
 
-  /// The data is what the model is learning to expect, so it is not reduced to a source size.
   std::vector<Picture> pictures(Samples& batch) const {
+    if (options_.keeps_model_input()) return pictures_for(batch, info_.input);
+    // The data is what the model is learning to expect, so it is not reduced to a source size.
     if (options_.color == "gray" && !data_.all_gray) {
       for (Sample& sample : batch) {
         if (sample.picture().channels == 3) sample.make_gray();

@@ -52,6 +52,8 @@ struct Train {
   static Schema<Train> schema();
   [[nodiscard]] std::unique_ptr<Node> make() const;
 
+  /// A model that has seen only small grey faces goes on seeing such, as a few images would not teach it others.
+  [[nodiscard]] bool keeps_model_input() const { return !model.empty() && color == "auto"; }
   /// The learning rate after `done` epochs, which may be a fraction.
   [[nodiscard]] double rate_at(double done) const;
 };

@@ -6,8 +6,10 @@ import signal
 import subprocess
 import time
 
+import numpy as np
 import pytest
 import torch
+from PIL import Image
 from program import CLASSES, PROGRAM, TINY, class_folders, refusal, swaflow, swaflow_json
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -209,6 +211,22 @@ def test_fine_tunes_on_other_classes_with_a_frozen_backbone(run, tmp_path):
     before, after = load_file(run / "model.safetensors"), load_file(tmp_path / "tuned/model.safetensors")
     same = {name for name in after if torch.equal(before[name], after[name])}
     assert same == {name for name in after if name.startswith("backbone.")}
+
+
+def test_fine_tuning_shows_the_model_what_it_was_trained_on(run, tmp_path):
+    def first_loss(name, pixels):
+        for path in [tmp_path / name / label / f"{i}.png" for label in CLASSES for i in range(3)]:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(pixels).save(path)
+        data, out = tmp_path / f"{name}-data", tmp_path / f"{name}-run"
+        swaflow("pack", tmp_path / name, "--out", data, "--valid", "none")
+        swaflow("train", data, "--out", out, "--model", run, "--freeze-backbone", "--epochs", 1, "--threads", 1)
+        assert swaflow_json("inspect", out)["model"]["input"] == {"size": 64, "color": "gray", "source_size": 32}
+        return metrics_of(out)[0]["train_loss"]
+
+    # In grey and at 32 pixels, red with fine stripes is a plain 76.
+    striped = np.tile(np.uint8([[[255, 0, 0], [0, 0, 0], [152, 152, 152], [255, 0, 0]]]), (256, 64, 1))
+    assert first_loss("red", striped) == pytest.approx(first_loss("plain", np.full((32, 32), 76, np.uint8)), rel=0.01)
 
 
 def test_grid_prints_mean_and_spread_and_continues(data, tmp_path):
