@@ -23,7 +23,8 @@ std::string bar(double share) {
   std::ostringstream drawn;
   indicators::ProgressBar(option::BarWidth{20}, option::Stream{drawn}, option::MaxPostfixTextLen{1})
       .set_progress(static_cast<std::size_t>(std::min(99.0, 100 * share)));
-  return drawn.str().substr(0, drawn.str().find(']') + 1) + " ";
+  const std::string line = drawn.str();
+  return line.substr(line.find('['), line.find(']') - line.find('[') + 1) + " ";
 }
 
 /// Names come from files, and a control character in one could drive the terminal.
