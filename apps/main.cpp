@@ -13,7 +13,7 @@ namespace swaflow::app {
 const std::vector<Command>& commands() {
   static const std::vector<Command> all{demo(),       pack(),       train(),       eval(),      grid(),
                                         label(),      explain(),    mixture_fit(), graph_run(), graph_check(),
-                                        graph_draw(), graph_show(), nodes(),       inspect(),   doctor()};
+                                        graph_draw(), graph_show(), nodes(),       inspect(),   doctor(), bench()};
   return all;
 }
 

@@ -16,6 +16,6 @@ chosen=("${@:-.}")
 files '\.(cpp|hpp|cu|cuh)$' | xargs -r clang-format "${format[@]}"
 files '\.py$' | xargs -r ruff format --quiet "${ruff_format[@]}"
 files '\.py$' | xargs -r ruff check --quiet
-files '^(run|\.ci/run)$|\.sh$' | xargs -r shellcheck --external-sources
+files '(^|/)run$|\.sh$' | xargs -r shellcheck --external-sources
 files '\.py$' | { grep -v '^tests/' || true; } | xargs -r mypy --cache-dir "$build/mypy" --no-error-summary
 files '\.cpp$' | xargs -r python tools/tidy.py "$build"

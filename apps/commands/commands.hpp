@@ -19,5 +19,6 @@ Command graph_show();
 Command nodes();
 Command inspect();
 Command doctor();
+Command bench();
 
 }  // namespace swaflow::app

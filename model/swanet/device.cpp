@@ -1,5 +1,6 @@
 #include <swaflow/model/swanet/device.hpp>
 
+#include <ATen/ATen.h>
 #include <ATen/Parallel.h>
 #include <ATen/Version.h>
 #include <ATen/core/dispatch/Dispatcher.h>
@@ -71,6 +72,22 @@ Compute choose_compute(const std::string& device, const std::string& precision, 
   if (compute.bf16 && !native) throw Error(name, " has no bf16. Give --precision fp32.");
   compute.description = cat(name, ", ", number);
   return compute;
+}
+
+double matrix_multiply_gflops(const Compute& compute) {
+  use_on_this_thread(compute);
+  const std::int64_t side = compute.gpu ? 8192 : 2048;
+  const at::Tensor square = at::ones({side, side}, at::device(device_of(compute)).dtype(compute.bf16 ? at::kBFloat16 : at::kFloat));
+  const at::Tensor map = square.view({1, 32, -1, side}).permute({0, 3, 1, 2});
+  double least = INFINITY;
+  // A 1 x 1 convolution is the same product by another library, which on some CPUs is the faster one.
+  for (int round = 0; round < 6; ++round) {
+    const auto start = std::chrono::steady_clock::now();
+    const at::Tensor product = round % 2 == 0 ? square.mm(square) : at::conv2d(map, square.view({side, side, 1, 1}));
+    static_cast<void>(product[0][0].cpu());
+    least = std::min(least, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+  return 2e-9 * std::pow(side, 3) / least;
 }
 
 std::vector<std::pair<std::string, std::string>> compute_facts() {

@@ -26,6 +26,9 @@ struct Compute {
 /// A CUDA device that cannot be had is an Error. `auto` takes bf16 only where the hardware has it.
 Compute choose_compute(const std::string& device, const std::string& precision, int threads);
 
+/// The best rate that large matrix products reach there, measured now.
+double matrix_multiply_gflops(const Compute& compute);
+
 /// Names and values that describe LibTorch and the hardware.
 std::vector<std::pair<std::string, std::string>> compute_facts();
 

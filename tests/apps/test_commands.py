@@ -106,3 +106,13 @@ def test_locked_and_read_only_shards_are_read(data, run, tmp_path):
         fcntl.flock(held, fcntl.LOCK_EX)
         assert swaflow_json("eval", split, "--model", run, "--threads", 4)["count"] == 12
     assert [path.name for path in split.iterdir()] == ["shard-000000.h5"]
+
+
+def test_bench_measures_each_job(data):
+    figures = swaflow_json("bench", data, "--seconds", 1, "--batch-size", 2, "--threads", 1, "--device", "cpu")
+    peak = figures.pop("matrix_multiply_gflops")
+    assert list(figures) == ["loader", "infer", "eval", "step", "train"]
+    assert all(job["images_per_second"] > 0 and job["cpu_seconds_per_image"] > 0 for job in figures.values())
+    assert figures["infer"]["share_of_peak"] == pytest.approx(5.57 * figures["infer"]["images_per_second"] / peak)
+    assert figures["train"]["peak_megabytes"] > figures["loader"]["peak_megabytes"]
+    assert "only --job loader" in refusal(1, "bench", data / "test", "--job", "step")

@@ -1,0 +1,244 @@
+#include <sys/resource.h>
+
+#include <format>
+
+#include <nlohmann/json.hpp>
+
+#include <swaflow/apps/commands/commands.hpp>
+#include <swaflow/apps/console.hpp>
+#include <swaflow/apps/runner.hpp>
+#include <swaflow/apps/signals.hpp>
+#include <swaflow/datasets/shard.hpp>
+#include <swaflow/model/swanet/inference.hpp>
+#include <swaflow/model/swanet/trainer.hpp>
+#include <swaflow/nodes/nodes.hpp>
+
+namespace swaflow::app {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int side = InputSpec{}.size;
+/// What the paper's network takes for an image when it is computed plainly.
+constexpr double forward_gflop = 5.57;
+constexpr double step_gflop = 16.5;
+
+/// Times a job from the end of its warm-up.
+class Meter {
+ public:
+  Meter(double seconds, int warm_up) : seconds_(seconds), warm_up_(warm_up) {}
+
+  /// Call it after each batch, with the images done so far. False once the time is up.
+  bool tick(std::uint64_t images) {
+    if (is_over()) return false;
+    last_ = {images, std::chrono::steady_clock::now(), std::clock()};
+    if (warm_up_-- > 0) first_ = last_;
+    return !is_over();
+  }
+
+  [[nodiscard]] Json figures() const {
+    const auto images = static_cast<double>(last_.images - first_.images);
+    if (images == 0) throw Error("the data ended before the timing began. Give more images, or a smaller --batch-size.");
+    rusage usage{};
+    ::getrusage(RUSAGE_SELF, &usage);
+    return {{"images_per_second", images / elapsed()},
+            {"cpu_seconds_per_image", static_cast<double>(last_.cpu - first_.cpu) / CLOCKS_PER_SEC / images},
+            {"peak_megabytes", usage.ru_maxrss / 1024}};
+  }
+
+ private:
+  struct Reading {
+    std::uint64_t images = 0;
+    std::chrono::steady_clock::time_point time{};
+    std::clock_t cpu = 0;
+  };
+
+  [[nodiscard]] double elapsed() const { return std::chrono::duration<double>(last_.time - first_.time).count(); }
+  [[nodiscard]] bool is_over() const { return elapsed() >= seconds_; }
+
+  double seconds_;
+  int warm_up_;
+  Reading first_, last_;
+};
+
+class Bench {
+ public:
+  explicit Bench(const Arguments& arguments)
+      : data_(arguments.words[0]),
+        threads_(arguments.number("threads", 0, 1, 1024)),
+        batch_(arguments.number("batch-size", 64, 2, 4096)),
+        seconds_(arguments.number("seconds", 10, 1, 86400)),
+        device_{"--device", arguments.get("device", "auto"), "--precision", arguments.get("precision", "auto")},
+        compute_(choose_compute(device_[1], device_[3], threads_)) {
+    std::string name = fs::temp_directory_path() / "swaflow-bench-XXXXXX";
+    if (::mkdtemp(name.data()) == nullptr) throw Error(name, ": cannot make this folder. Set TMPDIR.");
+    scratch_ = name;
+  }
+  Bench(const Bench&) = delete;
+  Bench& operator=(const Bench&) = delete;
+  ~Bench() {
+    std::error_code ignored;
+    fs::remove_all(scratch_, ignored);
+  }
+
+  [[nodiscard]] const Compute& compute() const { return compute_; }
+
+  Json loader() {
+    constexpr int first_batches = 8;
+    Meter meter(seconds_, first_batches);
+    std::array<double, 2> moments{};
+    Graph graph({.threads = threads_, .stop = signals_.token()});
+    std::uint64_t images = 0;
+    const auto samples = is_packed() ? graph.source(ReadShards{data_ / "train", true, 1'000'000})
+                                     : graph.source(ReadDataset{.path = data_}) | Decode{.at_least = side};
+    samples | Resize{{side, side}} | Flip{} | Normalize{} | RandomErasing{.scale = {0.02, 0.25}} | Batch(batch_) |
+        ToTensors{} | sink("time", [&](const Tensors& batch) {
+          if (images < std::uint64_t{first_batches} * batch_) {
+            cv::Scalar mean;
+            cv::Scalar deviation;
+            cv::meanStdDev(cv::Mat(batch.shape[0], 3 * side * side, CV_32F, batch.values.get()), mean, deviation);
+            moments = {moments[0] + mean[0] / first_batches, moments[1] + deviation[0] / first_batches};
+          }
+          if (!meter.tick(images += batch.labels.size())) graph.stop();
+        });
+    graph.run();
+    Json figures = finish(meter);
+    // To hold against another loader's.
+    figures["moments"] = moments;
+    return figures;
+  }
+
+  Json infer() {
+    const auto classifier = load_classifier(untrained_model(), compute_);
+    return resident([&](std::span<const Picture> pictures) { classifier->score(pictures, false); });
+  }
+
+  Json step() {
+    const ModelInfo info = network();
+    Trainer trainer(info, {.backbone = "none"}, compute_);
+    const std::vector<float> targets(batch_ * info.classes.size(), 1.0F / static_cast<float>(info.classes.size()));
+    return resident([&](std::span<const Picture> pictures) { trainer.step(pictures, targets, 1, 2e-4); });
+  }
+
+  Json eval() {
+    return command({"eval", data_ / "train", "--model", untrained_model(), "--set", cat("evaluate.out=", scratch_ / "eval")});
+  }
+
+  Json train() { return command({"train", data_, "--out", scratch_ / "run", "--recipe", "paper", "--backbone", "none", "--quiet"}); }
+
+ private:
+  [[nodiscard]] bool is_packed() const { return !shard_files(data_ / "train").empty(); }
+  /// A GPU captures its graph at the fourth step.
+  [[nodiscard]] int warm_up() const { return compute_.gpu ? 10 : 1; }
+
+  static Json finish(const Meter& meter) {
+    StopOnSignal::throw_if_signalled();
+    return meter.figures();
+  }
+
+  [[nodiscard]] ModelInfo network() const {
+    if (!is_packed()) throw Error(data_, " is not packed, so only --job loader can use it. Run 'swaflow pack'.");
+    return {.classes = ShardSet(data_ / "train").classes()};
+  }
+
+  [[nodiscard]] fs::path untrained_model() const {
+    Trainer(network(), {.backbone = "none"}, compute_).save_model(scratch_ / "model", network(), false);
+    return scratch_ / "model";
+  }
+
+  Json resident(const std::function<void(std::span<const Picture>)>& work) {
+    const ShardSet shards(data_ / "train");
+    Samples batch;
+    for (std::size_t row = 0; std::ssize(batch) < batch_; row = (row + 1) % shards.size()) {
+      if (shards.record(row).status == "ok") batch.emplace_back(shards.pixels(row));
+    }
+    const std::vector<Picture> pictures = pictures_for(batch, {});
+    Meter meter(seconds_, warm_up());
+    std::uint64_t images = 0;
+    do {
+      work(pictures);
+    } while (meter.tick(images += batch_) && !signals_.token().stop_requested());
+    return finish(meter);
+  }
+
+  /// The very graph that the command line would run.
+  Json command(std::vector<std::string> line) {
+    line.insert(line.end(), device_.begin(), device_.end());
+    line.push_back(cat("--batch-size=", batch_));
+    Meter meter(seconds_, warm_up());
+    Graph graph({.threads = threads_, .stop = signals_.token(), .on_progress = [&](const Progress& progress) {
+                   const bool ends_batch = progress.task == "train" || progress.done % batch_ == 0;
+                   if (ends_batch && !meter.tick(progress.done)) graph.stop();
+                 }});
+    graph_of(line).build(graph, registry());
+    graph.run();
+    return finish(meter);
+  }
+
+  fs::path data_, scratch_;
+  int threads_, batch_, seconds_;
+  std::vector<std::string> device_;
+  Compute compute_;
+  StopOnSignal signals_;
+};
+
+struct Job {
+  std::string name;
+  Json (Bench::*measure)();
+  double gflop;
+};
+
+/// In the order of their memory, since the peak is that of the process.
+const std::vector<Job> jobs{{"loader", &Bench::loader, 0},
+                            {"infer", &Bench::infer, forward_gflop},
+                            {"eval", &Bench::eval, forward_gflop},
+                            {"step", &Bench::step, step_gflop},
+                            {"train", &Bench::train, step_gflop}};
+
+void perform(const Arguments& arguments) {
+  std::vector<Job> chosen = jobs;
+  std::erase_if(chosen, [&](const Job& job) { return arguments.get("job", job.name) != job.name; });
+  if (chosen.empty()) {
+    throw UsageError("--job cannot be ", arguments.get("job"), ". Expected: loader, infer, eval, step or train.");
+  }
+  Bench bench(arguments);
+  Console(false).note(cat("Device: ", bench.compute().description, "."));
+  Json all;
+  for (const Job& job : chosen) all[job.name] = (bench.*job.measure)();
+
+  const double peak = chosen.back().gflop > 0 ? matrix_multiply_gflops(bench.compute()) : 0;
+  std::string text = std::format("{:<8}{:>10}{:>14}{:>9}{:>15}\n", "job", "images/s", "CPU ms/image", "peak MB", "share of peak");
+  for (const Job& job : chosen) {
+    Json& figures = all[job.name];
+    const double rate = figures["images_per_second"];
+    if (job.gflop > 0) figures["share_of_peak"] = rate * job.gflop / peak;
+    text += std::format("{:<8}{:>10.1f}{:>14.3f}{:>9}{:>15}\n", job.name, rate,
+                        1000 * figures["cpu_seconds_per_image"].get<double>(), figures["peak_megabytes"].get<int>(),
+                        job.gflop > 0 ? percent(figures["share_of_peak"], 0) : "");
+  }
+  if (peak > 0) {
+    all["matrix_multiply_gflops"] = peak;
+    text += std::format("Matrices multiply at {:.0f} GFLOP/s. A share counts the plain network's work, so it may pass 100%.\n", peak);
+  }
+  write_output("-", arguments.has("json") ? all.dump() + "\n" : text);
+}
+
+}  // namespace
+
+Command bench() {
+  return {"bench",
+          "DATA",
+          "Measure the loader, the paper's network, and both together.",
+          {"bench data", "bench my_class_folders --job loader"},
+          {{"job", "loader|infer|eval|step|train", "Only this one. infer and step use one batch; eval and train are end to end."},
+           {"seconds", "N", "How long to time each (10)."},
+           {"batch-size", "N", "Images at a time (64)."},
+           {"threads", "N", "The most threads in each pool. The default is every core."},
+           device_option("infer"),
+           precision_option("infer"),
+           {"json", "", "Print one JSON object."}},
+          {},
+          perform};
+}
+
+}  // namespace swaflow::app

@@ -1,0 +1,8 @@
+find_package(TBB REQUIRED)
+
+add_executable(trivial_nodes trivial_nodes.cpp)
+target_link_libraries(trivial_nodes PRIVATE swaflow::pipeline TBB::tbb)
+
+add_library(slow_open MODULE slow_open.cpp)
+target_compile_features(slow_open PRIVATE cxx_std_20)
+target_link_libraries(slow_open PRIVATE ${CMAKE_DL_LIBS})

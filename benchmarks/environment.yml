@@ -1,0 +1,16 @@
+# The peers. SPDL is not on conda-forge, so benchmarks/run adds it with pip.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.13
+  - pip
+  - pytorch=2.10=cpu_mkl*
+  - torchvision=0.25=cpu*
+  - onnx
+  - onnxruntime=*=*cpu
+  - py-opencv=4.13=headless*
+  - gperftools
+  - h5py
+  - pillow
+  - psutil
+  - matplotlib-base
