@@ -1,5 +1,5 @@
 find_package(OpenCV 4.8 REQUIRED COMPONENTS core imgproc objdetect dnn)
-swaflow_library(faces SOURCES detector.cpp photo.cpp search.cpp
+swaflow_library(faces SOURCES detector.cpp photo.cpp search.cpp tilt.cpp
                 PUBLIC swaflow::core opencv_core
                 PRIVATE swaflow::model opencv_imgproc opencv_objdetect opencv_dnn)
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include <swaflow/model/faces/tilt.hpp>
+
 namespace swaflow::faces {
 namespace {
 
@@ -69,16 +71,16 @@ class Search {
   }
 
   Found as_photo() {
-    Found best{confirmed(candidates(0))};
+    Found best{confirmed(candidates(0), 0)};
     if (options_.turns && !is_upright(best.faces)) {
       const int side = std::min(options_.side, turns_side);
       double most = 0;
       int likeliest = 0;
       for (const int turn : other_turns) {
-        const double weight = evidence(confirmed(overview(turn, side), 4));
+        const double weight = evidence(confirmed(overview(turn, side), turn, 4));
         if (weight > most) std::tie(most, likeliest) = std::pair(weight, turn);
       }
-      Found turned{likeliest == 0 ? Faces() : confirmed(candidates(likeliest)), likeliest};
+      Found turned{likeliest == 0 ? Faces() : confirmed(candidates(likeliest), likeliest), likeliest};
       const bool is_good = !turned.faces.empty() && turned.faces.front().score >= least_when_turned();
       if (is_good && evidence(turned.faces) > evidence(best.faces)) best = std::move(turned);
     }
@@ -158,11 +160,13 @@ class Search {
   }
 
   /// Those of the best `most` candidates that score enough, either as they were found or at a close look.
-  Faces confirmed(Faces faces, std::size_t most = 2000) {
+  Faces confirmed(Faces faces, int turn, std::size_t most = 2000) {
     faces.resize(std::min(faces.size(), most));
     for (Face& face : faces) {
       const auto close = look_closely(detector_, photo_, face);
       if (close) face = {close->box, std::max(face.score, close->score)};
+      // A tilt costs a face some of its score.
+      if (close && face.score < options_.min_score) face = levelled(detector_, photo_, face, turn);
     }
     std::erase_if(faces, [&](const Face& face) { return face.score < options_.min_score; });
     return without_repeats(std::move(faces));
@@ -197,18 +201,21 @@ Found search(Detector& detector, Photo& photo, const SearchOptions& options) {
 }
 
 std::optional<Face> look_closely(Detector& detector, const Photo& photo, const Face& face) {
-  std::optional<Face> seen;
-  // The detector underrates a large tilt, so it looks once more after one.
-  for (int look = 0; look < 2; ++look) {
-    const Face last = seen.value_or(face);
-    const float step = last.box.size.height / 80;
-    const Faces near = scan(detector, photo, last.box.center, last.box.angle, step, {128, 128}, 0.3F);
-    const auto same = std::ranges::find_if(near, [&](const Face& other) { return are_one_face(last, other); });
-    if (same == near.end()) break;
-    seen = *same;
-    if (std::abs(same->box.angle - last.box.angle) < 8) break;
-  }
-  return seen;
+  const float step = face.box.size.height / 80;
+  const Faces near = scan(detector, photo, face.box.center, face.box.angle, step, {128, 128}, 0.3F);
+  const auto same = std::ranges::find_if(near, [&](const Face& other) { return are_one_face(face, other); });
+  return same == near.end() ? std::nullopt : std::optional(*same);
+}
+
+Face levelled(Detector& detector, const Photo& photo, const Face& face, int turn) {
+  const auto angle = tilt_by_symmetry(photo, {face.box.center, face.box.size, -float(turn)});
+  if (!angle) return face;
+  const Face level{{face.box.center, face.box.size, *angle}, face.score};
+  if (std::abs(*angle - face.box.angle) < 6) return level;
+  // A veil or a hand can be symmetric too, so the detector has to agree.
+  const auto seen = look_closely(detector, photo, level);
+  if (!seen || seen->score < face.score - 0.03F) return face;
+  return {{seen->box.center, seen->box.size, *angle}, std::max(face.score, seen->score)};
 }
 
 cv::RotatedRect frame_of(const Face& face, const Framing& framing) {

@@ -30,11 +30,17 @@ struct Found {
 /// The faces in a photo, from a few pixels to its whole height.
 ///
 ///     Photo photo(rgb);
-///     for (const Face& face : search(*detector, photo).faces) use(photo.cut(frame_of(face, Framing{}), 256));
+///     const Found found = search(*detector, photo);
+///     for (const Face& face : found.faces) {
+///       use(photo.cut(frame_of(levelled(*detector, photo, face, found.turn), Framing{}), 256));
+///     }
 Found search(Detector& detector, Photo& photo, const SearchOptions& options = {});
 
-/// A close look at where a face should be, which gives its box and tilt more exactly. Nothing if it is not there.
+/// A close look at where a face should be, which gives its box more exactly. Nothing if it is not there.
 std::optional<Face> look_closely(Detector& detector, const Photo& photo, const Face& face);
+
+/// The face with its eyes level, in a photo that is upright at this turn.
+Face levelled(Detector& detector, const Photo& photo, const Face& face, int turn);
 
 /// The square that a data set with this framing would show, with the eyes level.
 cv::RotatedRect frame_of(const Face& face, const Framing& framing);

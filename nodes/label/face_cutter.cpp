@@ -182,6 +182,9 @@ Samples FaceCutter::cut(const Annotation& page, Photo& photo, faces::Found found
   for (Face* face : blurred) {
     if (const auto seen = detector ? faces::look_closely(*detector, photo, *face) : std::nullopt) face->box = seen->box;
   }
+  for (Face& face : found.faces) {
+    if (detector && !is_too_small(face)) face.box = faces::levelled(*detector, photo, face, found.turn).box;
+  }
 
   const auto largest = std::ranges::max_element(found.faces, {}, [](const Face& face) { return face.box.size.height; });
   Samples samples;

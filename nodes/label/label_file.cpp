@@ -37,7 +37,14 @@ bool LabelFile::has_content() const {
   std::ifstream journal(journal_.path());
   const auto first = next_entry(journal);
   const std::uint64_t size = size_of(path_);
-  return size > 0 && (!first || size > first->at("bytes"));
+  if (size == 0 || !first || size > first->at("bytes")) return size > 0;
+  // Someone may have deleted every row of a finished file.
+  bool had_rows = false;
+  while (const auto entry = next_entry(journal)) {
+    if (entry->contains("finished") && had_rows) return true;
+    had_rows = had_rows || entry->at("bytes") > 0;
+  }
+  return false;
 }
 
 std::optional<Json> LabelFile::origin() const {

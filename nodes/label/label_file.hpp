@@ -22,7 +22,7 @@ class LabelFile {
 
   [[nodiscard]] const fs::path& path() const { return path_; }
   [[nodiscard]] fs::path beside(const char* suffix) const { return fs::path(path_) += suffix; }
-  /// It holds more than a header.
+  /// It holds more than a header, or did when it was finished.
   [[nodiscard]] bool has_content() const;
   /// What `start` was given. Nothing if the journal does not say.
   [[nodiscard]] std::optional<Json> origin() const;

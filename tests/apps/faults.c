@@ -15,7 +15,7 @@ void jpeg_mem_src(void* decoder, const unsigned char* bytes, unsigned long size)
 }
 
 // Opening a path that has LOST_PATH in it gives an I/O error. One with SLOW_PATH in it takes 20 ms.
-int open(const char* path, int flags, ...) {
+int open64(const char* path, int flags, ...) {
   va_list rest;
   va_start(rest, flags);
   const int mode = va_arg(rest, int);
@@ -25,5 +25,5 @@ int open(const char* path, int flags, ...) {
     errno = EIO;
     return -1;
   }
-  return ((int (*)(const char*, int, ...))dlsym(RTLD_NEXT, "open"))(path, flags, mode);
+  return ((int (*)(const char*, int, ...))dlsym(RTLD_NEXT, "open64"))(path, flags, mode);
 }

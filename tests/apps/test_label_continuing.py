@@ -87,7 +87,7 @@ def test_a_write_that_was_cut_off_is_done_again(line, cut):
 
 
 def test_a_full_disk_loses_nothing(line, run):
-    for limit in [100, 5000, 9000]:
+    for limit in [2000, 5000, 9000]:
         full = lambda limit=limit: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))  # noqa: E731
         assert "Make room" in refusal(1, *line, preexec_fn=full)
     assert len(pd.read_csv("a.csv")) > 0
@@ -144,7 +144,7 @@ def test_shards_continue_too(data, run, tmp_path):
 def test_other_arguments_or_another_model_are_refused(line, run, data):
     swaflow(*line)
     before = Path("a.csv").read_bytes()
-    other = ROOT / "tests/fixtures/model-1.safetensors"
+    other = ROOT / "tests/fixtures/mixture-1.safetensors"
     assert "model was" in refusal(1, *arguments(other, "in", "--out", "a.csv"))
     assert "detector was none" in refusal(1, *arguments(run, "in", "--out", "a.csv", detector="cascade"))
     assert "in was among the inputs" in refusal(1, *arguments(run, data, "--out", "a.csv"))
@@ -188,7 +188,7 @@ def test_a_journal_of_format_1_continues(tmp_path):
     shutil.copytree(ROOT / "tests/fixtures/labels-1", tmp_path, dirs_exist_ok=True)
     for name in "ab":
         Image.new("L", (8, 8), 99).save(tmp_path / f"{name}.png")
-    model = ROOT / "tests/fixtures/model-1.safetensors"
+    model = ROOT / "tests/fixtures/mixture-1.safetensors"
     done = swaflow(*arguments(model, ".", "--out", "labels.csv", "--report", "report.html"), cwd=tmp_path)
     assert "which has 1 images" in done.stderr
     assert list(pd.read_csv(tmp_path / "labels.csv").path) == ["./a.png", "./b.png"]

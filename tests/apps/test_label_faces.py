@@ -54,11 +54,11 @@ def test_a_turned_scan_is_labelled_as_the_upright_one(run, tmp_path, detector):
     assert min(likeness(crop_of(rows.iloc[0]), crop_of(row)) for row in rows.itertuples()) > 0.97
 
 
-@needs_yunet
-def test_tilted_faces_are_levelled(run, tmp_path):
-    for tilt in [0, 25, 335]:
+@pytest.mark.parametrize(("detector", "angle"), [pytest.param(YUNET, 25, marks=needs_yunet), ("cascade", 12)])
+def test_tilted_faces_are_levelled(run, tmp_path, detector, angle):
+    for tilt in [0, angle, 360 - angle]:
         astronaut().rotate(tilt, Image.BICUBIC, center=(226, 118)).save(tmp_path / f"{tilt}.png")
-    rows = label(run, tmp_path, "--crops", tmp_path / "crops", detector=YUNET)
+    rows = label(run, tmp_path, "--crops", tmp_path / "crops", detector=detector)
     assert list(rows.rotation) == [0, 0, 0]
     assert min(likeness(crop_of(rows.iloc[0]), crop_of(row)) for row in rows.itertuples()) > 0.9
 
