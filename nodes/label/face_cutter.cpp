@@ -12,8 +12,8 @@ namespace {
 using faces::Face;
 using faces::Photo;
 
-/// For all the images that are being decoded. One that needs more is decoded alone.
-constexpr std::uint64_t decoding_memory = std::uint64_t{1} << 30;
+/// Enough for a JPEG of 40 megapixels at its full size.
+constexpr std::uint64_t memory_a_thread = 256 << 20;
 
 Photo::View view_of(const Image& image) { return {image.pixels, image.covers.tl(), image.reduction()}; }
 
@@ -42,7 +42,7 @@ class FaceCutter::Lease {
  public:
   Lease(FaceCutter& owner, std::uint64_t bytes) : owner_(owner), bytes_(bytes) {
     std::unique_lock lock(owner_.mutex_);
-    owner_.released_.wait(lock, [&] { return owner_.reserved_ == 0 || owner_.reserved_ + bytes <= decoding_memory; });
+    owner_.released_.wait(lock, [&] { return owner_.reserved_ == 0 || owner_.reserved_ + bytes <= owner_.memory_; });
     owner_.reserved_ += bytes;
     if (owner_.idle_.empty()) return;
     detector_ = std::move(owner_.idle_.back());
@@ -68,8 +68,11 @@ class FaceCutter::Lease {
   std::unique_ptr<faces::Detector> detector_;
 };
 
-FaceCutter::FaceCutter(FindFaces options, Framing framing, std::optional<faces::DetectorChoice> detector)
-    : options_(std::move(options)), framing_(framing), detector_(std::move(detector)) {
+FaceCutter::FaceCutter(FindFaces options, Framing framing, std::optional<faces::DetectorChoice> detector, int threads)
+    : options_(std::move(options)),
+      framing_(framing),
+      detector_(std::move(detector)),
+      memory_(std::max(2, threads) * memory_a_thread) {
   if (detector_) idle_.push_back(detector_->load());
 }
 

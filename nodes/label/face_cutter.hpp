@@ -13,7 +13,7 @@ namespace swaflow {
 class FaceCutter {
  public:
   /// With no detector, each image is one face.
-  FaceCutter(FindFaces options, Framing framing, std::optional<faces::DetectorChoice> detector);
+  FaceCutter(FindFaces options, Framing framing, std::optional<faces::DetectorChoice> detector, int threads);
 
   /// At least one for each page. A sample whose record has another status than "ok" has no pixels.
   Samples operator()(const ImageFile& file);
@@ -34,6 +34,8 @@ class FaceCutter {
 
   std::mutex mutex_;
   std::condition_variable released_;
+  /// For all the images that are being decoded. One that needs more is decoded alone.
+  std::uint64_t memory_;
   std::uint64_t reserved_ = 0;
   std::vector<std::unique_ptr<faces::Detector>> idle_;
 };

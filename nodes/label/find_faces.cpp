@@ -24,7 +24,7 @@ class FindFacesNode : public Node, public FaceSource, public Guardable {
     if (options_.model) suit(read_model_info(find_model(*options_.model)));
     std::optional<faces::DetectorChoice> detector;
     if (options_.detector != "none") detector = faces::choose_detector(options_.detector, cascade_file());
-    cutter_.emplace(options_, framing_, detector);
+    cutter_.emplace(options_, framing_, detector, context().threads());
     if (detector) detector_name_ = detector->name();
     context().note(cat("Detector: ", detector_name_, detector ? "." : ", so each image is taken as one face."));
     if (detector && !detector->warning.empty()) context().note(detector->warning);

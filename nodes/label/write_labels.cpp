@@ -234,9 +234,11 @@ class WriteLabelsNode : public Node {
     if (!file_) return;
     file_->append({{"input", name}, {"stamp", {stamp.size, stamp.time}}, {"rows", std::move(notes)}}, rows_);
     rows_.clear();
-    if (Clock::now() < next_commit_) return;
+    const auto began = Clock::now();
+    if (began < next_commit_) return;
     file_->commit();
-    next_commit_ = Clock::now() + commit_interval;
+    // On a disk that is slow to sync, that takes no more than a tenth of the time.
+    next_commit_ = began + std::max<Clock::duration>(commit_interval, 10 * (Clock::now() - began));
   }
 
   /// Only hashes of the names are in memory.

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import resource
 import shutil
 import signal
@@ -64,13 +65,8 @@ def test_twenty_kills_lose_and_repeat_nothing(run, tmp_path):
     assert 15 < len(pd.read_csv(out)) < 701
     assert "since being labelled" not in swaflow(*line).stderr
     assert_same_rows(pd.read_csv(out), label(run, folder, "--report", tmp_path / "b.html"))
-    pictures = [
-        sorted(part[:2000] for part in (tmp_path / name).read_text().split("<img")[1:72])
-        for name in ["a.html", "b.html"]
-    ]
-    assert [[part.split('"')[1] for part in page] for page in pictures] == [
-        [part.split('"')[1] for part in pictures[1]]
-    ] * 2
+    continued, unbroken = (re.findall(r'src="(.*?)"', (tmp_path / name).read_text()) for name in ["a.html", "b.html"])
+    assert len(continued) == 3 * 24 + 48 and continued[:72] == unbroken[:72]
 
 
 @pytest.mark.parametrize("cut", ["a.csv", "a.csv.journal"])
@@ -202,6 +198,13 @@ def test_images_that_crash_a_decoder_are_reported_and_passed(line, faults):
     assert list(rows.status) == ["unreadable" if path.endswith("x.jpg") else "ok" for path in rows.path]
     assert len(rows) == 14 and rows.error.dropna().str.contains("crashes the decoder").all()
     assert not Path("a.csv.suspects").exists()
+
+
+def test_pack_gets_past_a_crash_too(line, run, faults):
+    Path("in/neutral/x.jpg").write_bytes(encoded(pattern(0, 0), "JPEG") + b"CRASH")
+    pack = ["pack", "in", "--detector", "cascade", "--out", "faces", "--threads", 1]
+    assert [call(*pack, env=faults).returncode for _ in range(2)] == [-signal.SIGSEGV, 0]
+    assert list(label(run, "faces").dropna(subset="error").path) == ["in/neutral/x.jpg"]
 
 
 def test_a_lost_drive_stops_the_run_and_is_not_done(line, run, faults):

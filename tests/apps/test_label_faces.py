@@ -60,7 +60,13 @@ def test_tilted_faces_are_levelled(run, tmp_path, detector, angle):
         astronaut().rotate(tilt, Image.BICUBIC, center=(226, 118)).save(tmp_path / f"{tilt}.png")
     rows = label(run, tmp_path, "--crops", tmp_path / "crops", detector=detector)
     assert list(rows.rotation) == [0, 0, 0]
-    assert min(likeness(crop_of(rows.iloc[0]), crop_of(row)) for row in rows.itertuples()) > 0.9
+    upright = crop_of(rows.iloc[0])[8:40, 8:40]
+    for row in rows.itertuples():
+        crop = Image.fromarray(crop_of(row).astype(np.uint8))
+        match = {
+            tilt: likeness(upright, np.asarray(crop.rotate(tilt, Image.BICUBIC))[8:40, 8:40]) for tilt in range(-30, 31)
+        }
+        assert abs(max(match, key=match.get)) <= 4
 
 
 @needs_yunet
