@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <numeric>
 #include <vector>
 
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+#include <xmmintrin.h>
+
+#ifndef __SANITIZE_THREAD__
 #define SWAFLOW_VECTORISED [[gnu::target_clones("avx512f", "avx2", "default")]]
 #else
 #define SWAFLOW_VECTORISED
@@ -14,10 +17,22 @@
 namespace swaflow {
 namespace {
 
+/// A batch of images with more floats than this each will not stay in the cache.
+constexpr std::int64_t most_cached = 100'000;
+
 void store(Rgb c, float* out) {
   out[0] = c.r;
   out[1] = c.g;
   out[2] = c.b;
+}
+
+/// A pixel as one vector. Its fourth lane is the next pixel's red, so a row of floats needs a spare one at its end.
+using Quad [[gnu::vector_size(16)]] = float;
+
+Quad load_quad(const float* from) {
+  Quad quad;
+  std::memcpy(&quad, from, sizeof quad);
+  return quad;
 }
 
 /// The two source pixels on either side of an output pixel's centre, along one axis.
@@ -38,31 +53,64 @@ SWAFLOW_VECTORISED void blend_rows(const float* from, const float* to, float sha
   for (int i = 0; i < count; ++i) out[i] = from[i] + (to[i] - from[i]) * share;
 }
 
+/// Normalises `count` pixels of a row from `first` on.
+SWAFLOW_VECTORISED void normalise_row(const Picture& picture, int y, int first, int count, float* __restrict out) {
+  const Rgb scale = picture.plan.scale;
+  const Rgb shift = picture.plan.shift;
+  const auto each = [&](const std::uint8_t* in, int step, int next) {
+    for (int x = 0; x < count; ++x, in += step, out += 3) {
+      out[0] = static_cast<float>(in[0]) * scale.r + shift.r;
+      out[1] = static_cast<float>(in[next]) * scale.g + shift.g;
+      out[2] = static_cast<float>(in[2 * next]) * scale.b + shift.b;
+    }
+  };
+  const std::uint8_t* in = picture.data + y * picture.row_bytes + first * picture.channels;
+  picture.channels == 1 ? each(in, 1, 0) : each(in, 3, 1);
+}
+
+/// Writes without first reading what is there into the cache, which halves the traffic to memory.
+void stream(const float* from, int count, float* to) {
+  int i = 0;
+  for (; i < count && reinterpret_cast<std::uintptr_t>(to + i) % sizeof(Quad) != 0; ++i) to[i] = from[i];
+  for (; i + 4 <= count; i += 4) _mm_stream_ps(to + i, load_quad(from + i));
+  for (; i < count; ++i) to[i] = from[i];
+}
+
 /// Without turns, fill or tones, each source row is resampled and normalised once, and output rows are blends of two.
 void render_separable(const Picture& picture, float* out) {
   const Plan& plan = picture.plan;
   std::vector<Between> columns(plan.width);
   for (int x = 0; x < plan.width; ++x) columns[x] = {plan.warp[0], plan.warp[2], x, picture.width};
+  const int first = std::min(columns.front().first, columns.back().first);
+  const int used = std::max(columns.front().second, columns.back().second) + 1 - first;
 
   const int count = 3 * plan.width;
-  std::vector<float> rows(2 * static_cast<std::size_t>(count));
+  std::vector<float> source(3 * static_cast<std::size_t>(used) + 1);
+  std::array rows{std::vector<float>(count + 1), std::vector<float>(count + 1)};
   std::array held{-1, -1};
   const auto row = [&](int y) {
-    float* values = &rows[y % 2 * count];
+    float* values = rows[y % 2].data();
     if (std::exchange(held[y % 2], y) == y) return values;
-    for (int x = 0; x < plan.width; ++x) {
-      const auto [left, right, share] = columns[x];
-      const Rgb c = pixel::blend(pixel::stored(picture, left, y), pixel::stored(picture, right, y), share);
-      store(pixel::normalised(plan, c), values + 3 * x);
+    normalise_row(picture, y, first, used, source.data());
+    const float* in = source.data();
+    for (float* to = values; const auto& [left, right, share] : columns) {
+      const Quad from = load_quad(in + 3 * (left - first));
+      const Quad blend = from + (load_quad(in + 3 * (right - first)) - from) * share;
+      std::memcpy(std::exchange(to, to + 3), &blend, sizeof blend);
     }
     return values;
   };
+  std::vector<float> line(count);
   for (int y = 0; y < plan.height; ++y, out += count) {
     const Between lines(plan.warp[4], plan.warp[5], y, picture.height);
-    blend_rows(row(lines.first), row(lines.second), lines.share, count, out);
-    if (y < plan.erased[1] || y >= plan.erased[3]) continue;
-    for (int x = plan.erased[0]; x < plan.erased[2]; ++x) store(plan.erased_value, out + 3 * x);
+    float* to = std::int64_t{plan.height} * count > most_cached ? line.data() : out;
+    blend_rows(row(lines.first), row(lines.second), lines.share, count, to);
+    const Rgb erased = plan.erased_value;
+    const bool crosses_erased = y >= plan.erased[1] && y < plan.erased[3];
+    for (int x = plan.erased[0]; crosses_erased && x < plan.erased[2]; ++x) store(erased, to + 3 * x);
+    if (to != out) stream(to, count, out);
   }
+  _mm_sfence();
 }
 
 /// A triangle filter along one axis: output pixel i is the sum of `taps` source pixels from `first[i]`, weighted.
@@ -91,17 +139,22 @@ SWAFLOW_VECTORISED void add_row(const std::uint8_t* row, float weight, int count
 }
 
 template <int Channels>
-void filter_row(const Filter& filter, const float* row, std::uint8_t* out) {
+void filter_row(const Filter& filter, const float* row, float* out) {
   const float* weight = filter.weights.data();
+  const int taps = filter.taps;
   for (const int first : filter.first) {
-    // Four lanes make one vector; `row` has a spare value at its end for the last.
-    std::array<float, Channels == 3 ? 4 : 1> sum{};
-    for (int k = 0; k < filter.taps; ++k, ++weight) {
-      for (std::size_t c = 0; c < sum.size(); ++c) sum[c] += *weight * row[(first + k) * Channels + c];
+    std::conditional_t<Channels == 3, Quad, float> sum{}, value;
+    for (int k = 0; k < taps; ++k) {
+      std::memcpy(&value, row + (first + k) * Channels, sizeof value);
+      sum += *weight++ * value;
     }
-    // NOLINTNEXTLINE(bugprone-incorrect-roundings): the sum is never negative.
-    for (int c = 0; c < Channels; ++c) *out++ = static_cast<std::uint8_t>(sum[c] + 0.5F);
+    std::memcpy(std::exchange(out, out + Channels), &sum, sizeof sum);
   }
+}
+
+SWAFLOW_VECTORISED void round_row(const float* row, int count, std::uint8_t* __restrict out) {
+  // NOLINTNEXTLINE(bugprone-incorrect-roundings): no value is negative.
+  for (int i = 0; i < count; ++i) out[i] = static_cast<std::uint8_t>(row[i] + 0.5F);
 }
 
 }  // namespace
@@ -120,14 +173,16 @@ void resize_antialiased(const Picture& picture, std::uint8_t* out) {
   const Filter across(picture.width, picture.plan.width);
   const Filter down(picture.height, picture.plan.height);
   const int count = picture.width * picture.channels;
+  const int count_out = picture.plan.width * picture.channels;
   std::vector<float> row(count + 1);
+  std::vector<float> narrow(count_out + 1);
   const float* weight = down.weights.data();
   for (const int first : down.first) {
     std::ranges::fill(row, 0);
     for (int k = 0; k < down.taps; ++k)
       add_row(picture.data + (first + k) * picture.row_bytes, *weight++, count, row.data());
-    picture.channels == 1 ? filter_row<1>(across, row.data(), out) : filter_row<3>(across, row.data(), out);
-    out += picture.plan.width * picture.channels;
+    (picture.channels == 1 ? filter_row<1> : filter_row<3>)(across, row.data(), narrow.data());
+    round_row(narrow.data(), count_out, std::exchange(out, out + count_out));
   }
 }
 
