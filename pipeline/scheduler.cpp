@@ -90,7 +90,7 @@ void Scheduler::deliver(Stage& stage) {
       out.mark(Marker::end);
       stage.phase = Phase::ending;
     }
-    send(stage, out.items_);
+    send(stage, out.items_, out.bytes_);
     if (out.finished_) {
       close_inputs(stage);
       job.size = job.done;
@@ -101,16 +101,13 @@ void Scheduler::deliver(Stage& stage) {
   }
 }
 
-void Scheduler::send(Stage& stage, std::vector<Item>& items) {
+void Scheduler::send(Stage& stage, std::vector<Item>& items, std::size_t bytes) {
   const auto count = count_unmarked(items);
   stage.statistics.emitted += count;
   for (Edge* edge : stage.outputs) {
     if (edge->closed) continue;
     edge->to->statistics.received += count;
-    for (Item& item : items) {
-      edge->bytes += item.bytes;
-      edge == stage.outputs.back() ? edge->queue.push_back(std::move(item)) : edge->queue.push_back(item);
-    }
+    edge->queue.put(edge == stage.outputs.back() ? std::exchange(items, {}) : std::vector(items), bytes);
   }
 }
 
@@ -134,14 +131,9 @@ void Scheduler::plan_input(Stage& stage) {
   while (stage.running < stage.concurrency) {
     Edge* edge = next_input(stage);
     if (!edge && stage.jobs.empty()) stage.phase = Phase::producing;
-    if (!edge || edge->queue.empty() || !has_room(stage)) return;
+    if (!edge || edge->queue.size() == 0 || !has_room(stage)) return;
     Job& job = new_job(stage, Task::accept, std::min(job_size(stage), edge->queue.size()));
-    job.items.reserve(job.size);
-    while (job.items.size() < job.size) {
-      edge->bytes -= edge->queue.front().bytes;
-      job.items.push_back(std::move(edge->queue.front()));
-      edge->queue.pop_front();
-    }
+    job.items = edge->queue.take(job.size);
     edge->closed = job.items.back().marker == Marker::end;
     launch(job);
   }
@@ -160,9 +152,7 @@ void Scheduler::wind_up(Stage& stage) {
 void Scheduler::close_inputs(Stage& stage) {
   for (Edge& edge : stage.inputs) {
     if (edge.closed) continue;
-    stage.statistics.dropped += count_unmarked(edge.queue);
-    edge.queue.clear();
-    edge.bytes = 0;
+    if (edge.queue.size() > 0) stage.statistics.dropped += count_unmarked(edge.queue.take(edge.queue.size()));
     edge.closed = true;
     if (std::ranges::all_of(edge.from->outputs, &Edge::closed)) edge.from->stop.request_stop();
   }
@@ -187,7 +177,7 @@ bool Scheduler::has_room(const Stage& stage, bool count_jobs) const {
   std::size_t bytes = 0;
   for (const Edge* edge : stage.outputs) {
     items = std::max(items, edge->queue.size());
-    bytes = std::max(bytes, edge->bytes);
+    bytes = std::max(bytes, edge->queue.bytes());
   }
   for (const Job& job : stage.jobs) {
     if (!count_jobs) break;

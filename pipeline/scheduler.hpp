@@ -23,7 +23,7 @@ class Scheduler {
  private:
   void collect(Job& job);
   void deliver(Stage& stage);
-  void send(Stage& stage, std::vector<Item>& items);
+  void send(Stage& stage, std::vector<Item>& items, std::size_t bytes);
   void plan(Stage& stage);
   void plan_input(Stage& stage);
   void wind_up(Stage& stage);

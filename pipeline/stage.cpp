@@ -4,6 +4,29 @@
 
 namespace swaflow {
 
+void Queue::put(std::vector<Item> items, std::size_t bytes) {
+  if (items.empty()) return;
+  size_ += items.size();
+  bytes_ += bytes;
+  runs_.push_back({std::move(items), bytes});
+}
+
+std::vector<Item> Queue::take(std::size_t most) {
+  std::vector<Item> items;
+  if (Run& run = runs_.front(); run.taken == 0 && run.items.size() <= most) {
+    items = std::move(run.items);
+    bytes_ -= run.bytes;
+    runs_.pop_front();
+  }
+  while (items.size() < most && !runs_.empty()) {
+    Run& run = runs_.front();
+    bytes_ -= items.emplace_back(std::move(run.items[run.taken])).bytes;
+    if (++run.taken == run.items.size()) runs_.pop_front();
+  }
+  size_ -= items.size();
+  return items;
+}
+
 Stage::Stage(Blueprint blueprint, const GraphOptions& graph_options)
     : options(graph_options),
       node(std::move(blueprint.node)),

@@ -13,11 +13,31 @@ namespace swaflow {
 
 using Clock = std::chrono::steady_clock;
 
+/// Items in order. They stay in the runs that they came in, so that a whole run passes on without being touched.
+class Queue {
+ public:
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
+  void put(std::vector<Item> items, std::size_t bytes);
+  /// At least one, from a queue that is not empty.
+  std::vector<Item> take(std::size_t most);
+
+ private:
+  struct Run {
+    std::vector<Item> items;
+    std::size_t bytes;
+    std::size_t taken = 0;
+  };
+
+  std::deque<Run> runs_;
+  std::size_t size_ = 0, bytes_ = 0;
+};
+
 struct Edge {
   Stage* from = nullptr;
   Stage* to = nullptr;
-  std::deque<Item> queue{};
-  std::size_t bytes = 0;
+  Queue queue{};
   /// The reader has taken the end marker, or wants no more.
   bool closed = false;
 };
