@@ -68,7 +68,7 @@ void Console::progress(const Progress& progress) {
   const double total = std::max(done, static_cast<double>(progress.total.value_or(0)));
   std::string line = cat(progress.task, " ", terminal_ && progress.total ? bar(done / total) : "");
   line += progress.total ? percent(done / total, 0) : cat(progress.done, " done");
-  line += std::format(", {:.0f}/s", rate);
+  line += std::format(", {:.{}f}/s", rate, rate < 10 ? 1 : 0);
   if (progress.total && rate > 0) line += cat(", ", clock_time((total - done) / rate), " left");
   if (!progress.detail.empty()) line += ", " + progress.detail;
   if (!terminal_) {

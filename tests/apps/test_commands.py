@@ -59,7 +59,7 @@ def test_doctor_names_the_device_and_checks_the_bundled_model():
 def test_a_terminal_gets_a_progress_bar(data, tmp_path):
     screen, terminal = pty.openpty()
     subprocess.run([PROGRAM, "train", data, "--out", tmp_path, "--epochs", "2", *TINY], stderr=terminal, check=True)
-    assert re.search(r"\rtrain \[=*> *\] \d+%, \d+/s, 0:\d\d:\d\d left", os.read(screen, 1 << 16).decode())
+    assert re.search(r"\rtrain \[=*> *\] \d+%, [\d.]+/s, 0:\d\d:\d\d left", os.read(screen, 1 << 16).decode())
     shutil.rmtree(tmp_path)
 
 
