@@ -174,7 +174,7 @@ class Search {
 
   /// The best face is certain, or is good and looks worse at each other turn.
   bool is_upright(const Faces& faces) {
-    if (faces.empty() || faces.front().score < 0.85F) return false;
+    if (faces.empty() || faces.front().score < 0.88F) return false;
     const Face& best = faces.front();
     return best.score >= certain_score || std::ranges::none_of(other_turns, [&](int turn) {
              const auto turned = look_closely(detector_, photo_, {{best.box.center, best.box.size, -float(turn)}});
