@@ -62,7 +62,7 @@ class Search {
   Found run() {
     const float long_side = float(photo_.longest_side());
     const float aspect = long_side / float(std::min(photo_.size().width, photo_.size().height));
-    const Found crop = long_side <= 512 && aspect <= 1.35F ? as_crop() : Found{};
+    Found crop = long_side <= 512 && aspect <= 1.35F ? as_crop() : Found{};
     const float crop_score = crop.faces.empty() ? 0 : crop.faces.front().score;
     if (crop_score >= options_.min_score && aspect <= 1.1F && is_framed(crop.faces.front())) return crop;
     if (Found found = as_photo(); !found.faces.empty()) return found;

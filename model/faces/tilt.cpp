@@ -1,5 +1,8 @@
 #include <swaflow/model/faces/tilt.hpp>
 
+#include <algorithm>
+#include <ranges>
+
 #include <opencv2/imgproc.hpp>
 
 namespace swaflow::faces {
@@ -49,17 +52,21 @@ double symmetry_of(const cv::Mat_<float>& features) {
 std::optional<float> tilt_by_symmetry(const Photo& photo, const cv::RotatedRect& box) {
   const float span = 1.25F * box.size.height;
   const cv::Mat features = features_of(photo.cut({box.center, {span, span}, box.angle}, side));
+  const auto symmetry_at = [&](int tilt) {
+    cv::Mat turned;
+    cv::warpAffine(features, turned, cv::getRotationMatrix2D_(cv::Point2f(side - 1, side - 1) / 2, tilt, 1),
+                   {side, side});
+    return symmetry_of(turned);
+  };
   // A profile or a half-hidden face stays below this. A large tilt is rare, and must be clearer.
   double best = 0.55;
-  std::optional<float> angle;
-  cv::Mat turned;
+  std::optional<int> rough;
   for (int tilt = -36; tilt <= 36; tilt += 3) {
-    const cv::Point2f middle = cv::Point2f(side - 1, side - 1) / 2;
-    cv::warpAffine(features, turned, cv::getRotationMatrix2D_(middle, tilt, 1), {side, side});
-    const double merit = symmetry_of(turned) - 0.1 * std::pow(tilt / 30.0, 2);
-    if (merit > best) std::tie(best, angle) = std::pair(merit, box.angle + float(tilt));
+    const double merit = symmetry_at(tilt) - 0.1 * std::pow(tilt / 30.0, 2);
+    if (merit > best) std::tie(best, rough) = std::pair(merit, tilt);
   }
-  return angle;
+  if (!rough) return {};
+  return box.angle + float(std::ranges::max(std::views::iota(*rough - 3, *rough + 4), {}, symmetry_at));
 }
 
 }  // namespace swaflow::faces

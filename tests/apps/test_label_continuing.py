@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from labelling import arguments, assert_same_rows, encoded, label, with_faults
+from labelling import arguments, assert_same_rows, astronaut, encoded, label, with_faults
 from PIL import Image
 from program import PROGRAM, ROOT, call, pattern, refusal, swaflow
 
@@ -202,6 +202,7 @@ def test_images_that_crash_a_decoder_are_reported_and_passed(line, faults):
 
 def test_pack_gets_past_a_crash_too(line, run, faults):
     Path("in/neutral/x.jpg").write_bytes(encoded(pattern(0, 0), "JPEG") + b"CRASH")
+    astronaut().reduce(2).save("in/neutral/face.png")
     pack = ["pack", "in", "--detector", "cascade", "--out", "faces", "--threads", 1]
     assert [call(*pack, env=faults).returncode for _ in range(2)] == [-signal.SIGSEGV, 0]
     assert list(label(run, "faces").dropna(subset="error").path) == ["in/neutral/x.jpg"]

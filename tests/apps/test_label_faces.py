@@ -32,6 +32,18 @@ def likeness(first, second):
     return np.corrcoef(first.ravel(), second.ravel())[0, 1]
 
 
+def tilt_of_eyes(crop):
+    """In degrees, from where her pupils are in a crop of about the photo's own scale."""
+    photo = np.asarray(astronaut().convert("L"), float)
+    windows = np.lib.stride_tricks.sliding_window_view(crop, (21, 21))
+    windows = windows - windows.mean(axis=(2, 3), keepdims=True)
+    places = []
+    for x, y in [(203, 101), (247, 103)]:
+        match = np.einsum("yxij,ij->yx", windows, photo[y - 10 : y + 11, x - 10 : x + 11])
+        places.append(np.unravel_index((match / np.linalg.norm(windows, axis=(2, 3))).argmax(), match.shape))
+    return np.degrees(np.arctan2(*np.subtract(places[1], places[0])))
+
+
 @pytest.mark.parametrize("detector", DETECTORS)
 def test_every_exif_orientation_gives_the_upright_box(run, tmp_path, detector):
     for orientation in range(1, 9):
@@ -60,13 +72,8 @@ def test_tilted_faces_are_levelled(run, tmp_path, detector, angle):
         astronaut().rotate(tilt, Image.BICUBIC, center=(226, 118)).save(tmp_path / f"{tilt}.png")
     rows = label(run, tmp_path, "--crops", tmp_path / "crops", detector=detector)
     assert list(rows.rotation) == [0, 0, 0]
-    upright = crop_of(rows.iloc[0])[8:40, 8:40]
-    for row in rows.itertuples():
-        crop = Image.fromarray(crop_of(row).astype(np.uint8))
-        match = {
-            tilt: likeness(upright, np.asarray(crop.rotate(tilt, Image.BICUBIC))[8:40, 8:40]) for tilt in range(-30, 31)
-        }
-        assert abs(max(match, key=match.get)) <= 4
+    tilts = [tilt_of_eyes(crop_of(row, 116)) for row in rows.itertuples()]
+    assert np.abs(tilts).max() <= 4, tilts
 
 
 @needs_yunet
@@ -185,7 +192,8 @@ def test_a_model_frames_faces_as_its_data_did(run, tmp_path):
         assert shard.attrs["framing"] == pytest.approx([200 / 115, 0, 0], abs=0.1)
     swaflow("train", tmp_path / "data", "--out", tmp_path / "run", "--epochs", 1, *TINY)
     rows = label(tmp_path / "run", PHOTOS / "astronaut.png", "--crops", tmp_path / "crops", detector=YUNET)
-    wanted = np.asarray(astronaut().crop((126, 18, 326, 218)).convert("L").resize((24, 24), Image.LANCZOS), float)
+    level = astronaut().rotate(2.6, Image.BICUBIC, center=(226, 118))
+    wanted = np.asarray(level.crop((126, 18, 326, 218)).convert("L").resize((24, 24), Image.LANCZOS), float)
     assert likeness(crop_of(rows.iloc[0], 24), wanted) > 0.9
     # Such faces, labelled with a model of a tighter framing, are cut again.
     swaflow(
