@@ -18,7 +18,7 @@ read -r prefix _ <build/.environment
 for name in "$@"; do
   read -ra files <<<"${sources[$name]}"
   clang++ -std=c++20 -O1 -gline-tables-only -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-    -Ibuild/include -idirafter "$prefix/include" "tests/fuzz/$name.cpp" "${files[@]}" core/{files,settings,text}.cpp \
+    -Ibuild/include -isystem "$prefix/include" "tests/fuzz/$name.cpp" "${files[@]}" core/{files,settings,text}.cpp \
     "$prefix"/lib/lib{archive,icuuc,xxhash}.so -Wl,-rpath,"$prefix/lib" -o "build/fuzz/$name-fuzzer"
   "build/fuzz/$name-fuzzer" -max_total_time="$seconds" -timeout=10 -artifact_prefix="build/fuzz/$name-" "build/fuzz/$name"
 done
