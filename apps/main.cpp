@@ -11,9 +11,9 @@
 namespace swaflow::app {
 
 const std::vector<Command>& commands() {
-  static const std::vector<Command> all{demo(),       pack(),       train(),       eval(),      grid(),
-                                        label(),      explain(),    mixture_fit(), graph_run(), graph_check(),
-                                        graph_draw(), graph_show(), nodes(),       inspect(),   doctor(), bench()};
+  static const std::vector<Command> all{
+      demo(),      pack(),        train(),      eval(),       grid(),  label(),   explain(), mixture_fit(),
+      graph_run(), graph_check(), graph_draw(), graph_show(), nodes(), inspect(), doctor(),  bench()};
   return all;
 }
 

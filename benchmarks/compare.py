@@ -144,7 +144,9 @@ def write_results(results: dict[str, Rounds], work: Path) -> None:
 
     def add(job: str, peer: str, ours: list[float], theirs: list[float], unit: str) -> list[float]:
         ratios = [one / other for one, other in zip(ours, theirs, strict=True)]
-        values = [f"{value:,.{0 if value >= 100 else 1 if value >= 3 else 2}f}{unit}" for value in map(median, [ours, theirs])]
+        values = [
+            f"{value:,.{0 if value >= 100 else 1 if value >= 3 else 2}f}{unit}" for value in map(median, [ours, theirs])
+        ]
         spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
         lines.append(f"| {job} | {peer} | {values[0]} | {values[1]} | **{median(ratios):.2f}x** | {spread} |")
         return ratios

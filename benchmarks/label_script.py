@@ -35,7 +35,9 @@ def faces_in(path: Path) -> list[tuple[str, Tensor]]:
         centre = (x + width / 2, y + height / 2 - 0.03 * side)
         level = cv2.getRotationMatrix2D(centre, math.degrees(math.atan2(eyes[3] - eyes[1], eyes[2] - eyes[0])), 1)
         level[:, 2] += (side / 2 - centre[0], side / 2 - centre[1])
-        crop = cv2.cvtColor(cv2.warpAffine(photo, level, (side, side), borderMode=cv2.BORDER_REPLICATE), cv2.COLOR_BGR2RGB)
+        crop = cv2.cvtColor(
+            cv2.warpAffine(photo, level, (side, side), borderMode=cv2.BORDER_REPLICATE), cv2.COLOR_BGR2RGB
+        )
         faces.append((f"{path},{x},{y},{width},{height}", model.prepare(torch.from_numpy(crop).permute(2, 0, 1))))
     return faces
 

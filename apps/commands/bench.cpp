@@ -38,7 +38,8 @@ class Meter {
 
   [[nodiscard]] Json figures() const {
     const auto images = static_cast<double>(last_.images - first_.images);
-    if (images == 0) throw Error("the data ended before the timing began. Give more images, or a smaller --batch-size.");
+    if (images == 0)
+      throw Error("the data ended before the timing began. Give more images, or a smaller --batch-size.");
     rusage usage{};
     ::getrusage(RUSAGE_SELF, &usage);
     return {{"images_per_second", images / elapsed()},
@@ -121,10 +122,13 @@ class Bench {
   }
 
   Json eval() {
-    return command({"eval", data_ / "train", "--model", untrained_model(), "--set", cat("evaluate.out=", scratch_ / "eval")});
+    return command(
+        {"eval", data_ / "train", "--model", untrained_model(), "--set", cat("evaluate.out=", scratch_ / "eval")});
   }
 
-  Json train() { return command({"train", data_, "--out", scratch_ / "run", "--recipe", "paper", "--backbone", "none", "--quiet"}); }
+  Json train() {
+    return command({"train", data_, "--out", scratch_ / "run", "--recipe", "paper", "--backbone", "none", "--quiet"});
+  }
 
  private:
   [[nodiscard]] bool is_packed() const { return !shard_files(data_ / "train").empty(); }
@@ -207,7 +211,8 @@ void perform(const Arguments& arguments) {
   for (const Job& job : chosen) all[job.name] = (bench.*job.measure)();
 
   const double peak = chosen.back().gflop > 0 ? matrix_multiply_gflops(bench.compute()) : 0;
-  std::string text = std::format("{:<8}{:>10}{:>14}{:>9}{:>15}\n", "job", "images/s", "CPU ms/image", "peak MB", "share of peak");
+  std::string text =
+      std::format("{:<8}{:>10}{:>14}{:>9}{:>15}\n", "job", "images/s", "CPU ms/image", "peak MB", "share of peak");
   for (const Job& job : chosen) {
     Json& figures = all[job.name];
     const double rate = figures["images_per_second"];
@@ -218,7 +223,8 @@ void perform(const Arguments& arguments) {
   }
   if (peak > 0) {
     all["matrix_multiply_gflops"] = peak;
-    text += std::format("Matrices multiply at {:.0f} GFLOP/s. A share counts the plain network's work, so it may pass 100%.\n", peak);
+    text += std::format(
+        "Matrices multiply at {:.0f} GFLOP/s. A share counts the plain network's work, so it may pass 100%.\n", peak);
   }
   write_output("-", arguments.has("json") ? all.dump() + "\n" : text);
 }
@@ -230,7 +236,8 @@ Command bench() {
           "DATA",
           "Measure the loader, the paper's network, and both together.",
           {"bench data", "bench my_class_folders --job loader"},
-          {{"job", "loader|infer|eval|step|train", "Only this one. infer and step use one batch; eval and train are end to end."},
+          {{"job", "loader|infer|eval|step|train",
+            "Only this one. infer and step use one batch; eval and train are end to end."},
            {"seconds", "N", "How long to time each (10)."},
            {"batch-size", "N", "Images at a time (64)."},
            {"threads", "N", "The most threads in each pool. The default is every core."},

@@ -124,12 +124,15 @@ void perform(const Arguments& arguments) {
   std::vector<std::vector<nlohmann::json>> results(rows.size());
   for (int seed = 0; seed < seeds; ++seed) {
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      Console(arguments.has("quiet")).note(cat("\nRun ", seed * rows.size() + i + 1, " of ", seeds * rows.size(), ": ", folder(rows[i], seed)));
+      Console(arguments.has("quiet"))
+          .note(cat("\nRun ", seed * rows.size() + i + 1, " of ", seeds * rows.size(), ": ", folder(rows[i], seed)));
       run(train_line(arguments, rows[i], seed, folder(rows[i], seed)));
       results[i].push_back(evaluate(arguments, split, folder(rows[i], seed)));
     }
   }
-  std::string table = cat("| setting | seeds | mean ", split_name, " accuracy | deviation | 95% interval | mean class recall |\n", "|---|---|---|---|---|---|\n");
+  std::string table =
+      cat("| setting | seeds | mean ", split_name, " accuracy | deviation | 95% interval | mean class recall |\n",
+          "|---|---|---|---|---|---|\n");
   for (std::size_t i = 0; i < rows.size(); ++i) table += table_row(rows[i], results[i]);
   write_output("-", table);
 }
@@ -143,13 +146,14 @@ Command grid() {
                               {"seeds", "N", "Runs of each setting (3)."},
                               {"split", "valid|test", "What to score (test). To choose a setting, use valid."}};
   std::ranges::copy(train_options(), std::back_inserter(options));
-  return {"grid",
-          "DATA",
-          "Train and score each of several settings, over seeds. Run again, it continues.",
-          {"grid data --out table1 --table 1 --recipe paper", "grid data --out rates --vary rate=3e-4,1e-3 --split valid"},
-          options,
-          {},
-          perform};
+  return {
+      "grid",
+      "DATA",
+      "Train and score each of several settings, over seeds. Run again, it continues.",
+      {"grid data --out table1 --table 1 --recipe paper", "grid data --out rates --vary rate=3e-4,1e-3 --split valid"},
+      options,
+      {},
+      perform};
 }
 
 }  // namespace swaflow::app

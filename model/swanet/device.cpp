@@ -77,7 +77,8 @@ Compute choose_compute(const std::string& device, const std::string& precision, 
 double matrix_multiply_gflops(const Compute& compute) {
   use_on_this_thread(compute);
   const std::int64_t side = compute.gpu ? 8192 : 2048;
-  const at::Tensor square = at::ones({side, side}, at::device(device_of(compute)).dtype(compute.bf16 ? at::kBFloat16 : at::kFloat));
+  const at::Tensor square =
+      at::ones({side, side}, at::device(device_of(compute)).dtype(compute.bf16 ? at::kBFloat16 : at::kFloat));
   const at::Tensor map = square.view({1, 32, -1, side}).permute({0, 3, 1, 2});
   double least = INFINITY;
   // A 1 x 1 convolution is the same product by another library, which on some CPUs is the faster one.

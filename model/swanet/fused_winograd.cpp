@@ -104,14 +104,20 @@ Tensor weight_gradient(const Tensor& x, const Tensor& dy) {
     in_parallel(count, [&](Index tile) {
       gradient_to_points(tiling.side, maps_of(dy), first + tile, left.row(tile));
       // The last group of outputs reaches into the gap.
-      for (Index point = 0; point < tiling.points; ++point) std::fill_n(left.matrix(point, tile).values + outputs, rows, 0);
+      for (Index point = 0; point < tiling.points; ++point)
+        std::fill_n(left.matrix(point, tile).values + outputs, rows, 0);
       input_to_points(tiling.side, maps_of(x), first + tile, right.row(tile));
     });
     in_parallel(tiling.points, [&](Index point) {
       const Matrix gradients = left.matrix(point);
       const Matrix values = right.matrix(point);
-      multiply({{gradients.values, 1, gradients.down}, {values.values, values.down, columns}, sums.matrix(point),
-                outputs, count, inputs, first > 0});
+      multiply({{gradients.values, 1, gradients.down},
+                {values.values, values.down, columns},
+                sums.matrix(point),
+                outputs,
+                count,
+                inputs,
+                first > 0});
     });
   }
   Tensor gradient = at::empty({outputs, inputs, 3, 3}, at::kFloat, at::MemoryFormat::ChannelsLast);
@@ -130,9 +136,9 @@ struct ConvolveFunction : torch::autograd::Function<ConvolveFunction> {
   static variable_list backward(AutogradContext* context, const variable_list& incoming) {
     const variable_list saved = context->get_saved_variables();
     const Tensor dy = channels_last(incoming[0]);
-    return {context->needs_input_grad(0) ? convolve_packed(dy, transform_weight(saved[1], Tiling(dy), true), {})
-                                         : Tensor(),
-            context->needs_input_grad(1) ? weight_gradient(saved[0], dy) : Tensor()};
+    return {
+        context->needs_input_grad(0) ? convolve_packed(dy, transform_weight(saved[1], Tiling(dy), true), {}) : Tensor(),
+        context->needs_input_grad(1) ? weight_gradient(saved[0], dy) : Tensor()};
   }
 };
 

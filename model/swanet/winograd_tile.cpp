@@ -39,7 +39,8 @@ consteval Table<Count, Count> vanishing_polynomials() {
     auto& row = table.at[j];
     row[0] = 1;
     for (int root = 0; root < Count - 1; ++root) {
-      for (int k = Count - 1; root != j && k >= 0; --k) row[k] = (k > 0 ? row[k - 1] : 0) - finite_points[root] * row[k];
+      for (int k = Count - 1; root != j && k >= 0; --k)
+        row[k] = (k > 0 ? row[k - 1] : 0) - finite_points[root] * row[k];
     }
   }
   return table;

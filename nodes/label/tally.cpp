@@ -60,7 +60,10 @@ void Tally::add(const Json& note) {
   ++statuses_["ok"];
   Class& of_class = classes_.at(note.is_number() ? note : note.at("class"));
   ++of_class.count;
-  if (note.is_number()) return;
+  if (note.is_number()) {
+    lacks_pictures_ |= doubtful_.notes.size() < doubtful_.most;
+    return;
+  }
   of_class.gallery.offer(note.at("lot"), note);
   doubtful_.offer(note.at("confidence"), note);
 }
@@ -78,6 +81,7 @@ Json Tally::page() const {
   const auto count_of = [&](const char* status) { return statuses_.contains(status) ? statuses_.at(status) : 0; };
   const std::uint64_t faces = count_of("ok");
   Json page{{"faces", faces},
+            {"lacks_pictures", lacks_pictures_},
             {"classes", Json::array()},
             {"statuses", Json::array()},
             {"doubtful", doubtful_.list()},

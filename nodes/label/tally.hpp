@@ -40,6 +40,8 @@ class Tally {
   };
 
   bool with_pictures_;
+  /// Some faces were labelled by a run that kept no pictures.
+  bool lacks_pictures_ = false;
   std::vector<Class> classes_;
   std::map<std::string, std::uint64_t> statuses_;
   Shortlist doubtful_{48}, failed_{500}, faceless_{100};

@@ -71,7 +71,7 @@ class WriteLabelsNode : public Node {
     const bool named_json = detail::extension_of(options_.out.native()) == ".jsonl";
     format_ = {options_.format == "jsonl" || (options_.format == "auto" && named_json),
                upstream_predictor(context()).model().classes, !crops.empty(), options_.embeddings};
-    tally_.emplace(format_.classes, !options_.report.empty() || !is_stream(options_.out));
+    tally_.emplace(format_.classes, !options_.report.empty());
     is_stream(options_.out) ? open_stream() : open_file();
     if (!walk_) return;
     walk_->continue_after(done_);

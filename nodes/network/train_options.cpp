@@ -38,7 +38,8 @@ Schema<Train> Train::schema() {
           .param("architecture", &Train::architecture, "swanet, or a network from a plugin.")
           .param("input.size", &Train::input_size,
                  "The side of the network's input. With none, that of 'model', or 224.", {.min = 8, .max = 2048})
-          .param("input.color", &Train::color, "Whether the model is to see only grey. auto follows 'model', or else the data.",
+          .param("input.color", &Train::color,
+                 "Whether the model is to see only grey. auto follows 'model', or else the data.",
                  {.choices = {"auto", "gray", "rgb"}})
           .param("classes", &Train::classes, "The classes to learn. Empty for those of the data.")
           .param("backbone", &Train::backbone, "A name on the Hugging Face hub, a .safetensors or .pth file, or none.")

@@ -49,7 +49,8 @@ class EvaluateNode : public Node {
     const Evaluation evaluation = evaluate();
     if (!options_.predictions.empty()) write_output(options_.predictions, predictions_table());
     if (!options_.report.empty()) {
-      write_evaluation_page(options_.report, model_path_, data_.name, evaluation_section(evaluation, outcomes_, mistakes_));
+      write_evaluation_page(options_.report, model_path_, data_.name,
+                            evaluation_section(evaluation, outcomes_, mistakes_));
     }
     write_output(options_.out, options_.json ? evaluation.json() : evaluation.text());
     return false;

@@ -2,8 +2,8 @@
 
 #include <format>
 
-#include <inja/inja.hpp>
 #include <openssl/evp.h>
+#include <inja/inja.hpp>
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 

@@ -23,7 +23,9 @@ std::string varint(std::uint64_t value) {
 std::string field(int number, double value) { return varint(number << 3 | 1) + bytes_of(value); }
 std::string field(int number, float value) { return varint(number << 3 | 5) + bytes_of(value); }
 std::string field(int number, std::int64_t value) { return varint(number << 3) + varint(value); }
-std::string field(int number, const std::string& value) { return varint(number << 3 | 2) + varint(value.size()) + value; }
+std::string field(int number, const std::string& value) {
+  return varint(number << 3 | 2) + varint(value.size()) + value;
+}
 
 std::string with_checksum(const std::string& bytes) {
   const std::uint32_t crc32c = boost::crc<32, 0x1EDC6F41, ~0U, ~0U, true, true>(bytes.data(), bytes.size());

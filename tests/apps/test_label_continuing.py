@@ -213,3 +213,14 @@ def test_a_lost_drive_stops_the_run_and_is_not_done(line, run, faults):
     assert set(pd.read_csv("a.csv").status) <= {"ok"}
     swaflow(*line)
     assert_same_rows(pd.read_csv("a.csv"), label(run, "in"))
+
+
+def test_no_picture_is_kept_unless_a_report_is_asked_for(images, run, tmp_path):
+    line = arguments(run, images / "test", "--out", tmp_path / "a.csv")
+    swaflow(*line)
+    assert "data:image" not in (tmp_path / "a.csv.journal").read_text()
+    swaflow(*line, "--report", tmp_path / "a.html")
+    assert "are counted, but have no picture" in (tmp_path / "a.html").read_text()
+    swaflow(*line, "--report", tmp_path / "a.html", "--overwrite")
+    page = (tmp_path / "a.html").read_text()
+    assert (page.count("data:image"), "have no picture" in page) == (24, False)
