@@ -40,7 +40,7 @@ void apply_options(const Command& command, const Arguments& arguments, GraphSpec
     if (equals == std::string::npos) throw UsageError("--set takes KEY=VALUE, and '", assignment, "' has no '='.");
     std::string key = assignment.substr(0, equals);
     const bool names_node = key == "seed" || spec.find(key.substr(0, key.find('.')));
-    if (!names_node && spec.find("train")) key = "train." + key;
+    if (!names_node && spec.find("train")) key.insert(0, "train.");
     spec.set(key, parse_setting(assignment.substr(equals + 1), "--set"));
   }
 }

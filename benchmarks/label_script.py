@@ -17,7 +17,7 @@ import torch
 from swaflow_torch import load_model
 from torch import Tensor
 
-model = load_model(sys.argv[1]).to(memory_format=torch.channels_last)
+model = load_model(sys.argv[1]).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 own = threading.local()
 
 

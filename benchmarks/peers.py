@@ -79,7 +79,7 @@ def autocast() -> Any:
 
 
 def training(peer: str, data: Path, path: Path, batch: int) -> Iterator[Any]:
-    model = load_model(path).train().to(memory_format=torch.channels_last)
+    model = load_model(path).train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizer = torch.optim.Adam(model.parameters(), 2e-4, weight_decay=1e-4, fused=True)
     loss_of = torch.compile(model.loss) if peer == "torch.compile" else model.loss
     for images, labels in data_loader(data, batch, workers=1):
@@ -99,7 +99,7 @@ def network(peer: str, path: Path) -> Callable[[Tensor], Any]:
         options.intra_op_num_threads = CORES
         session = onnxruntime.InferenceSession(path.with_suffix(".onnx"), options)
         return lambda images: torch.from_numpy(session.run(None, {"images": images.numpy()})[0])
-    model = model.to(memory_format=torch.channels_last)
+    model = model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     forward = torch.compile(model, options={"freezing": True}) if peer == "torch.compile" else model
     return autocast()(torch.no_grad()(lambda images: forward(images.contiguous(memory_format=torch.channels_last))))  # type: ignore[no-any-return]
 

@@ -83,6 +83,7 @@ struct Storage {
 std::vector<std::int64_t> sizes(const Value& tuple) {
   if (tuple.items.size() > max_dimensions) throw Error("a tensor has over ", max_dimensions, " dimensions");
   std::vector<std::int64_t> numbers;
+  numbers.reserve(tuple.items.size());
   for (const Value* item : tuple.items) numbers.push_back(item->as(Kind::integer).integer);
   return numbers;
 }
@@ -121,7 +122,7 @@ const Value& unwrap(const Value& root) {
       if (root.at(i).text == wrapper && root.at(i + 1).kind == Kind::dict) return root.at(i + 1);
     }
   }
-  return root;
+  return root;  // NOLINT(bugprone-return-const-ref-from-parameter): the unpickler owns every Value.
 }
 
 bool calls(const Value& value, std::string_view prefix) {

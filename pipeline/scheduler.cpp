@@ -43,7 +43,7 @@ std::vector<Job*> Scheduler::advance(Job* finished) {
   // Taking from an edge makes room behind it, so go upstream. An ending travels the other way and takes more rounds.
   do {
     changed_ = false;
-    for (auto stage = stages_.rbegin(); stage != stages_.rend(); ++stage) plan(*stage);
+    for (Stage& stage : std::views::reverse(stages_)) plan(stage);
   } while (changed_);
 
   const auto now = Clock::now();

@@ -65,7 +65,8 @@ class SwaNet(nn.Module):
 
     def __init__(self, info: Info) -> None:
         super().__init__()
-        self.info = info = {"selection": "paper", "beta": 1e-4, "dropout": 0.4, "mirror": False} | info
+        defaults: Info = {"selection": "paper", "beta": 1e-4, "dropout": 0.4, "mirror": False}
+        self.info = info = defaults | info
         self.classes: list[str] = info["classes"]
         self.backbone = torchvision.models.resnet18()
         del self.backbone.fc

@@ -100,7 +100,8 @@ class Bench {
             cv::meanStdDev(cv::Mat(batch.shape[0], 3 * side * side, CV_32F, batch.values.get()), mean, deviation);
             moments = {moments[0] + mean[0] / first_batches, moments[1] + deviation[0] / first_batches};
           }
-          if (!meter.tick(images += batch.labels.size())) graph.stop();
+          images += batch.labels.size();
+          if (!meter.tick(images)) graph.stop();
         });
     graph.run();
     Json figures = finish(meter);

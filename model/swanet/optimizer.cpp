@@ -17,6 +17,7 @@ Optimizer::Optimizer(const Network& network, const TrainerOptions& options)
 
 std::vector<Tensor> Optimizer::gradients(const Tensor& loss) const {
   std::vector<Tensor> weights;
+  weights.reserve(slots_.size());
   for (const Slot& slot : slots_) weights.push_back(slot.weight);
   std::vector<Tensor> all = torch::autograd::grad({loss}, weights, {}, false, false, /*allow_unused=*/true);
   const at::NoGradGuard no_grad;

@@ -46,6 +46,7 @@ class SwaNet::Enhancement : public torch::nn::Module {
 
   Tensor forward(const Tensor& map, const Windows& windows) {
     std::vector<Tensor> scales;
+    scales.reserve(branches_.size());
     for (ConvBn* branch : branches_) scales.push_back(branch->forward_windows(map, windows));
     return shortcut_->forward_windows(map, windows) + cbam(merge_->forward(at::cat(scales, 1)));
   }

@@ -72,6 +72,7 @@ struct Validation {
 
   [[nodiscard]] std::vector<Outcome> outcomes(double temperature) const {
     std::vector<Outcome> all;
+    all.reserve(labels.size());
     for (std::size_t i = 0; i < labels.size(); ++i) all.push_back({labels[i], softmax(logits[i], temperature)});
     return all;
   }
