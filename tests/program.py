@@ -18,6 +18,8 @@ needs_data = pytest.mark.skipif("SWAFLOW_DATA" not in os.environ, reason="SWAFLO
 CLASSES = ["neutral", "happiness", "surprise"]
 # Options of `train` for a network that takes a step in a few hundredths of a second.
 TINY = ["--backbone", "none", "--set", "input.size=64", "--set", "channels=16", "--batch-size", "8", "--threads", "1"]
+# So that every machine trains nearly the same model.
+TINY += ["--precision", "fp32"]
 
 
 def call(*args, **options):

@@ -226,10 +226,6 @@ TEST(Checkpoint, FormatOneStillOpens) {
   ModelInfo info = users("tiny");
   info.settings["width"] = to_setting(1);
   Trainer trainer(info, {.backbone = "none", .average = 0.5}, cpu("fp32"));
-  if (getenv("MAKE")) {
-    train(trainer, Batch(6, 3, 64), 3);
-    trainer.save_checkpoint(SWAFLOW_FIXTURES "/checkpoint-1.safetensors", {{"epoch", to_setting(1)}});
-  }
   EXPECT_EQ(trainer.load_checkpoint(SWAFLOW_FIXTURES "/checkpoint-1.safetensors"),
             (Settings{{"epoch", to_setting(1)}}));
   EXPECT_EQ(trainer.steps(), 3);
