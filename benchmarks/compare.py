@@ -62,7 +62,8 @@ class Comparison:
                 text = output(PROGRAM, "bench", source, *options)
             return dict(json.loads(text)[job])
 
-        return self.alternate({name: partial(run, name) for name in ["swaflow", *peers]})
+        names = ["swaflow", *(peer for peer in peers if peer not in self.options.without)]
+        return self.alternate({name: partial(run, name) for name in names})
 
     def loader(self, data: str) -> Rounds:
         rounds = self.bench("loader", data, 64, ["DataLoader", "SPDL", "DataLoader, whole batches"])
@@ -179,6 +180,7 @@ def main() -> None:
     parser.add_argument("yunet", type=Path, help="YuNet's .onnx file")
     parser.add_argument("--work", type=Path, default=BUILD / "benchmark", help="for the inputs, table and chart")
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS), help="others keep their last results")
+    parser.add_argument("--without", nargs="+", default=[], metavar="PEER", help="torch.compile takes minutes to start")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=int, default=10, help="of each timing")
     parser.add_argument("--batch-size", type=int, default=32, help="in training")

@@ -1,6 +1,5 @@
-#include <sys/resource.h>
-
 #include <format>
+#include <fstream>
 
 #include <nlohmann/json.hpp>
 
@@ -23,6 +22,16 @@ constexpr int side = InputSpec{}.size;
 constexpr double forward_gflop = 5.57;
 constexpr double step_gflop = 16.5;
 
+/// getrusage's figure starts from that of the parent process.
+int peak_megabytes() {
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word && word != "VmHWM:";) {
+  }
+  std::int64_t kilobytes = 0;
+  status >> kilobytes;
+  return static_cast<int>(kilobytes / 1024);
+}
+
 /// Times a job from the end of its warm-up.
 class Meter {
  public:
@@ -40,11 +49,9 @@ class Meter {
     const auto images = static_cast<double>(last_.images - first_.images);
     if (images == 0)
       throw Error("the data ended before the timing began. Give more images, or a smaller --batch-size.");
-    rusage usage{};
-    ::getrusage(RUSAGE_SELF, &usage);
     return {{"images_per_second", images / elapsed()},
             {"cpu_seconds_per_image", static_cast<double>(last_.cpu - first_.cpu) / CLOCKS_PER_SEC / images},
-            {"peak_megabytes", usage.ru_maxrss / 1024}};
+            {"peak_megabytes", peak_megabytes()}};
   }
 
  private:

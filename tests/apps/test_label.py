@@ -3,8 +3,10 @@
 import io
 import json
 import os
+import re
 import subprocess
 import tarfile
+import time
 import zipfile
 from pathlib import Path
 
@@ -197,9 +199,13 @@ def test_memory_is_flat_over_many_bad_files(run, tmp_path):
         paths = tmp_path / "list.txt"
         paths.write_text(f"{tmp_path / 'bad.jpg'}\n" * count)
         line = [PROGRAM, *map(str, arguments(run, "--list", paths, "--out", tmp_path / f"{count}.csv"))]
-        _, _, usage = os.wait4(subprocess.Popen(line, stderr=subprocess.DEVNULL).pid, 0)
+        process, peaks = subprocess.Popen(line, stderr=subprocess.DEVNULL), []
+        # getrusage's figure would start from that of pytest.
+        while process.poll() is None:
+            peaks += re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+            time.sleep(0.01)
         assert len(pd.read_csv(tmp_path / f"{count}.csv")) == count
-        return usage.ru_maxrss / 1024
+        return int(peaks[-1]) / 1024
 
     (tmp_path / "bad.jpg").write_bytes(b"x" * 50_000)
     assert peak_megabytes(10_000) < peak_megabytes(1_000) + 50

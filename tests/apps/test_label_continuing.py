@@ -83,7 +83,9 @@ def test_a_write_that_was_cut_off_is_done_again(line, cut):
 
 
 def test_a_full_disk_loses_nothing(line, run):
-    for limit in [2000, 5000, 9000]:
+    swaflow(*arguments(run, "in", "--out", "whole.csv"))
+    size = Path("whole.csv.journal").stat().st_size
+    for limit in [size - 700, size - 400, size - 50]:
         full = lambda limit=limit: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))  # noqa: E731
         assert "Make room" in refusal(1, *line, preexec_fn=full)
     assert len(pd.read_csv("a.csv")) > 0
