@@ -5,3 +5,7 @@ swaflow_library(pipeline
           trace.cpp
   PUBLIC swaflow::core Threads::Threads
   PRIVATE TBB::tbb)
+if(SWAFLOW_SANITIZE MATCHES undefined)
+  # oneTBB's headers cast a task after they have destroyed it.
+  set_source_files_properties(executor.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)
+endif()
