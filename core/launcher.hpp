@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace swaflow {
+
+/// This process's place among those that torchrun or srun started together.
+struct Launch {
+  int rank = 0;
+  int size = 1;
+  /// Among the ranks on this machine.
+  int local_rank = 0;
+  int local_size = 1;
+  /// Its share of the machine's cores.
+  int cores = 1;
+};
+
+/// From torchrun's variables, or else from srun's. There is none in a Slurm allocation or batch script outside srun.
+/// A malformed value is an Error.
+std::optional<Launch> launch();
+
+/// Where the ranks of a launch find each other.
+struct MeetingPoint {
+  std::string host;
+  int port = 0;
+  /// Whether the launcher listens there. If not, rank 0 must.
+  bool hosted = false;
+  /// Differs between the restarts and steps of one job.
+  std::string attempt{};
+};
+
+/// MASTER_ADDR and MASTER_PORT. Slurm sets neither, so under srun they default to the step's first node and a port
+/// made from the numbers of the job and the step.
+MeetingPoint meeting_point();
+
+}  // namespace swaflow
