@@ -8,11 +8,7 @@
 
 #include <xmmintrin.h>
 
-#ifndef __SANITIZE_THREAD__
-#define SWAFLOW_VECTORISED [[gnu::target_clones("avx512f", "avx2", "default")]]
-#else
-#define SWAFLOW_VECTORISED
-#endif
+#include <swaflow/core/vectorised.hpp>
 
 namespace swaflow {
 namespace {

@@ -1,15 +1,13 @@
 #include <swaflow/model/faces/detector.hpp>
 
 #include <algorithm>
-#include <list>
-#include <numbers>
 
-#include <opencv2/dnn/dnn.hpp>
 #include <opencv2/imgproc.hpp>
 #include <opencv2/objdetect.hpp>
 
 #include <swaflow/core/error.hpp>
 #include <swaflow/core/framing.hpp>
+#include <swaflow/model/faces/yunet.hpp>
 #include <swaflow/model/hub.hpp>
 #include <swaflow/model/safetensors.hpp>
 
@@ -19,55 +17,6 @@ namespace {
 constexpr const char* yunet_repository = "opencv/face_detection_yunet";
 constexpr const char* yunet_file = "face_detection_yunet_2023mar.onnx";
 constexpr const char* yunet_sha256 = "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4";
-
-class YuNet : public Detector {
- public:
-  explicit YuNet(const std::string& bytes) : weights_(bytes.begin(), bytes.end()) {}
-
-  std::vector<Face> scan(const cv::Mat& pixels, float min_score) override {
-    cv::Mat bgr;
-    cv::cvtColor(pixels, bgr, pixels.channels() == 1 ? cv::COLOR_GRAY2BGR : cv::COLOR_RGB2BGR);
-    cv::FaceDetectorYN& network = network_for(bgr.size());
-    network.setScoreThreshold(min_score);
-    cv::Mat rows;
-    network.detect(bgr, rows);
-    std::vector<Face> faces;
-    faces.reserve(rows.rows);
-    for (int i = 0; i < rows.rows; ++i) faces.push_back(face_of(rows.ptr<float>(i)));
-    return faces;
-  }
-
- private:
-  /// A row is a box; the eyes, the nose and the mouth's corners; and a score.
-  static Face face_of(const float* row) {
-    const auto point = [&](std::ptrdiff_t index) { return cv::Point2f(row[2 * index], row[2 * index + 1]); };
-    // In profile the eyes nearly coincide, and the line from them to the mouth takes over.
-    const cv::Point2f down = (point(5) + point(6) - point(2) - point(3)) / 2;
-    const cv::Point2f across = point(3) - point(2) + cv::Point2f(down.y, -down.x) / 2;
-    const float angle = std::atan2(across.y, across.x) * 180 / std::numbers::pi_v<float>;
-    return {{point(0) + point(1) / 2, cv::Size2f(point(1)), angle}, row[14]};
-  }
-
-  /// A network's first run at a new size takes twice as long, so the recent sizes keep theirs.
-  cv::FaceDetectorYN& network_for(cv::Size size) {
-    const auto found = std::ranges::find(networks_, size, [](const auto& network) { return network->getInputSize(); });
-    if (found != networks_.end()) {
-      networks_.splice(networks_.begin(), networks_, found);
-      return *networks_.front();
-    }
-    // Each takes about 150 bytes a pixel.
-    constexpr int most_pixels = 1'600'000;
-    int pixels = size.area();
-    networks_.remove_if([&](const auto& network) { return (pixels += network->getInputSize().area()) > most_pixels; });
-    constexpr float overlap = 0.3F;
-    constexpr int most_boxes = 20'000;
-    return *networks_.emplace_front(cv::FaceDetectorYN::create("onnx", weights_, {}, size, 0, overlap, most_boxes,
-                                                               cv::dnn::DNN_BACKEND_OPENCV, cv::dnn::DNN_TARGET_CPU));
-  }
-
-  std::vector<std::uint8_t> weights_;
-  std::list<cv::Ptr<cv::FaceDetectorYN>> networks_;
-};
 
 class Cascade : public Detector {
  public:
@@ -118,17 +67,18 @@ std::string DetectorChoice::name() const {
   return cat(is_cascade ? "OpenCV's cascade" : "YuNet", " (", hash_file(file), ")");
 }
 
-std::unique_ptr<Detector> DetectorChoice::load() const try {
-  std::unique_ptr<Detector> detector;
-  if (is_cascade) {
-    detector = std::make_unique<Cascade>(file);
-  } else {
-    detector = std::make_unique<YuNet>(read_file(file));
+std::unique_ptr<Detector> DetectorChoice::load() const {
+  const auto refusal = [&] {
+    return Error(file, ": swaflow cannot run this as a face detector. Give ", yunet_file, " or a cascade's .xml file.");
+  };
+  try {
+    std::unique_ptr<Detector> detector = is_cascade ? std::make_unique<Cascade>(file) : load_yunet(read_file(file));
+    if (!detector) throw refusal();
+    detector->scan(cv::Mat::zeros(128, 128, CV_8U), 1);
+    return detector;
+  } catch (const cv::Exception&) {
+    throw refusal();
   }
-  detector->scan(cv::Mat::zeros(128, 128, CV_8U), 1);
-  return detector;
-} catch (const cv::Exception&) {
-  throw Error(file, ": OpenCV cannot run this as a face detector. Give YuNet's .onnx file or a cascade's .xml file.");
 }
 
 DetectorChoice choose_detector(const std::string& name, const fs::path& cascade_file) {
