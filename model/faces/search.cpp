@@ -71,7 +71,7 @@ class Search {
   }
 
   Found as_photo() {
-    Found best{confirmed(candidates(0), 0)};
+    Found best = at_turn(0);
     if (options_.turns && !is_upright(best.faces)) {
       const int side = std::min(options_.side, turns_side);
       double most = 0;
@@ -80,7 +80,7 @@ class Search {
         const double weight = evidence(confirmed(overview(turn, side), turn, 4));
         if (weight > most) std::tie(most, likeliest) = std::pair(weight, turn);
       }
-      Found turned{likeliest == 0 ? Faces() : confirmed(candidates(likeliest), likeliest), likeliest};
+      Found turned = likeliest == 0 ? Found{} : at_turn(likeliest);
       const bool is_good = !turned.faces.empty() && turned.faces.front().score >= least_when_turned();
       if (is_good && evidence(turned.faces) > evidence(best.faces)) best = std::move(turned);
     }
@@ -91,6 +91,13 @@ class Search {
 
  private:
   [[nodiscard]] float least_when_turned() const { return options_.min_score + detector_.turn_margin(); }
+
+  Found at_turn(int turn) {
+    Faces faces = candidates(turn);
+    // A close look at a blurred face would lose it.
+    sharpen_for(photo_, faces, options_.framing, options_.sharp_side);
+    return {confirmed(std::move(faces), turn), turn};
+  }
 
   /// The face that fills the image, at its best turn.
   Found as_crop() {
@@ -145,7 +152,8 @@ class Search {
     // The quarters overlap by a face that the overview is sure to see.
     constexpr float zoom = 1.85F;
     if (step < 1.4F || std::ranges::none_of(faces, is_tiny)) return faces;
-    photo_.sharpen({{}, photo_.size()}, 1.5 * step / zoom);
+    // As sharp as those faces will need, which saves a third decoding.
+    photo_.sharpen({{}, photo_.size()}, step / 4);
     const cv::RotatedRect whole(centre_of(photo_), turned_size(photo_, turn), -float(turn));
     const float near = 0.5F / zoom;
     for (const float y : {near, 1 - near}) {
@@ -198,6 +206,23 @@ class Search {
 
 Found search(Detector& detector, Photo& photo, const SearchOptions& options) {
   return Search(detector, photo, options).run();
+}
+
+std::vector<Face*> sharpen_for(Photo& photo, std::span<Face> faces, const Framing& framing, int side) {
+  std::vector<Face*> blurred;
+  cv::Rect region;
+  double step = photo.longest_side();
+  for (Face& face : faces) {
+    cv::RotatedRect frame = frame_of(face, framing);
+    const double enough = frame.size.width / double(side);
+    if (photo.is_sharp(frame.boundingRect(), enough)) continue;
+    blurred.push_back(&face);
+    frame.size = frame.size * 2.0F;
+    region |= frame.boundingRect();
+    step = std::min(step, enough);
+  }
+  photo.sharpen(region, step);
+  return blurred;
 }
 
 std::optional<Face> look_closely(Detector& detector, const Photo& photo, const Face& face) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 
 #include <swaflow/core/framing.hpp>
 #include <swaflow/model/faces/detector.hpp>
@@ -16,6 +17,8 @@ struct SearchOptions {
   bool turns = true;
   /// Of the crops that will be made.
   Framing framing{};
+  /// The pixels that are enough for a side of such a crop.
+  int sharp_side = 96;
 };
 
 struct Found {
@@ -35,6 +38,9 @@ struct Found {
 ///       use(photo.cut(frame_of(levelled(*detector, photo, face, found.turn), Framing{}), 256));
 ///     }
 Found search(Detector& detector, Photo& photo, const SearchOptions& options = {});
+
+/// One more decoding, if any face's frame has fewer than `side` pixels at hand and the photo has more. Gives those faces.
+std::vector<Face*> sharpen_for(Photo& photo, std::span<Face> faces, const Framing& framing, int side);
 
 /// A close look at where a face should be, which gives its box more exactly. Nothing if it is not there.
 std::optional<Face> look_closely(Detector& detector, const Photo& photo, const Face& face);

@@ -140,7 +140,7 @@ Samples FaceCutter::from_image(const Annotation& page, const Image& image, Photo
     return cut(page, photo, {{seen.value_or(face)}, given.rotation}, lease.detector());
   }
 
-  const faces::SearchOptions search{float(options_.min_score), options_.search_side, options_.turns, framing_};
+  const faces::SearchOptions search{float(options_.min_score), options_.search_side, options_.turns, framing_, sharp_side()};
   faces::Found found = faces::search(*lease.detector(), photo, search);
   if (found.faces.empty()) return {without_pixels(page, "no_face")};
   if (!found.is_crop) return cut(page, photo, std::move(found), lease.detector());
@@ -168,21 +168,7 @@ Samples FaceCutter::cut(const Annotation& page, Photo& photo, faces::Found found
     return !is_given && face.box.size.height < float(options_.min_size);
   };
 
-  // One more decoding serves all the faces that the first has left blurred.
-  std::vector<Face*> blurred;
-  cv::Rect region;
-  double step = photo.longest_side();
-  for (Face& face : found.faces) {
-    cv::RotatedRect frame = faces::frame_of(face, framing_);
-    const double enough = frame.size.width / double(std::min(options_.at_least, options_.max_side));
-    if (is_too_small(face) || photo.is_sharp(frame.boundingRect(), enough)) continue;
-    blurred.push_back(&face);
-    frame.size = frame.size * 2.0F;
-    region |= frame.boundingRect();
-    step = std::min(step, enough);
-  }
-  photo.sharpen(region, step);
-  for (Face* face : blurred) {
+  for (Face* face : faces::sharpen_for(photo, found.faces, framing_, sharp_side())) {
     if (const auto seen = detector ? faces::look_closely(*detector, photo, *face) : std::nullopt) face->box = seen->box;
   }
   for (Face& face : found.faces) {

@@ -22,6 +22,8 @@ class FaceCutter {
   /// A detector and a share of the memory for decoding, for as long as it lives.
   class Lease;
 
+  [[nodiscard]] int sharp_side() const { return std::min(options_.at_least, options_.max_side); }
+
   Samples from_shard(const ImageFile& file) const;
   Samples from_page(const ImageFile& file, const Annotation& page, DecodeOptions options, int& pages);
   Samples from_image(const Annotation& page, const Image& image, faces::Photo::Decode decode, Lease& lease) const;
