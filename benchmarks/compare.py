@@ -92,24 +92,26 @@ class Comparison:
         rate = len(list(folder.iterdir())) / (time.perf_counter() - start)
         return {"images_per_second": rate, "faces": [row for row in rows if row["label"]]}
 
-    def photos(self, name: str) -> Rounds:
+    def photos(self, name: str, sides: list[int]) -> Rounds:
         folder, yunet = self.work / name, self.options.yunet
         script = [sys.executable, HERE / "label_script.py", self.model, yunet]
-        rounds = self.alternate(
-            {
-                "swaflow": lambda: self.labelling(folder, *self.label, "--model", self.model, "--detector", yunet),
-                "the Python script": lambda: self.labelling(folder, *script, **TUNED),
-            }
-        )
-        ours, theirs = (runs[0]["faces"] for runs in rounds.values())
+        runners = {"swaflow": partial(self.labelling, folder, *self.label, "--model", self.model, "--detector", yunet)}
+        for side in sides:
+            runners[f"the script at {side} pixels"] = partial(self.labelling, folder, *script, side, **TUNED)
+        rounds = self.alternate({**runners})
 
         def is_near(one: Figures, other: Figures) -> bool:
             gaps = [abs(float(one[key]) - float(other[key])) for key in ["x", "y", "height"]]
             return one["path"] == other["path"] and max(gaps) < float(one["height"]) / 2
 
-        shared = sum(any(is_near(face, other) for other in ours) for face in theirs)
-        print(f"  swaflow labels {len(ours)} faces, among them {shared} of the script's {len(theirs)}", file=sys.stderr)
-        require(shared >= 0.9 * len(theirs) > 0, "swaflow misses the script's faces")
+        ours = rounds["swaflow"][0]["faces"]
+        for peer in list(rounds)[1:]:
+            theirs = rounds[peer][0]["faces"]
+            shared = sum(any(is_near(face, other) for other in ours) for face in theirs)
+            print(f"  swaflow labels {len(ours)} faces; {peer}, {len(theirs)}; both, {shared}", file=sys.stderr)
+            # Past our own side, the two searches each find faint faces that the other does not.
+            least = 0.9 if peer == list(rounds)[1] else 0.8
+            require(len(ours) >= len(theirs) and shared >= least * len(theirs) > 0, f"swaflow misses faces of {peer}")
         return rounds
 
     def slow_storage(self) -> Rounds:
@@ -132,9 +134,9 @@ JOBS: dict[str, tuple[str, Callable[[Comparison], Rounds]]] = {
     "jpeg": ("batches from 500-pixel JPEGs", lambda comparison: comparison.loader("small")),
     "train": ("training, end to end", Comparison.train),
     "infer": ("inference", Comparison.infer),
-    "photos": ("labelling 12-megapixel photos", lambda comparison: comparison.photos("large")),
+    "photos": ("labelling 12-megapixel photos", lambda comparison: comparison.photos("large", [800, 2000])),
     "slow": ("labelling when a file takes 20 ms to open", Comparison.slow_storage),
-    "first": ("one photo, from the start of the process", lambda comparison: comparison.photos("one")),
+    "first": ("one photo, from the start of the process", lambda comparison: comparison.photos("one", [800])),
     "nodes": ("ten trivial nodes", Comparison.trivial_nodes),
 }
 

@@ -1,6 +1,6 @@
-"""label_script.py MODEL YUNET FOLDER: labels photos as a careful Python user would, with our detector and model.
+"""label_script.py MODEL YUNET SIDE FOLDER: labels photos as a careful Python user would, with our detector and model.
 
-It decodes on every core, detects at our 800 pixels, and classifies in batches. It looks at each photo once, so unlike
+It decodes on every core, detects at SIDE pixels, and classifies in batches. It looks at each photo once, so unlike
 swaflow it tries no other turn, and takes no closer look at small or doubtful faces.
 """
 
@@ -23,7 +23,7 @@ own = threading.local()
 
 def faces_in(path: Path) -> list[tuple[str, Tensor]]:
     photo = cv2.imread(str(path))
-    scale = 800 / max(photo.shape)
+    scale = int(sys.argv[3]) / max(photo.shape)
     small = cv2.resize(photo, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     if not hasattr(own, "detector"):
         own.detector = cv2.FaceDetectorYN.create(sys.argv[2], "", small.shape[1::-1], 0.8)
@@ -45,7 +45,7 @@ def faces_in(path: Path) -> list[tuple[str, Tensor]]:
 cv2.setNumThreads(1)
 print("path,x,y,width,height,label")
 with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool, torch.inference_mode():
-    every_face = itertools.chain.from_iterable(pool.map(faces_in, sorted(Path(sys.argv[3]).iterdir())))
+    every_face = itertools.chain.from_iterable(pool.map(faces_in, sorted(Path(sys.argv[4]).iterdir())))
     for batch in itertools.batched(every_face, 16):
         images = torch.stack([image for _, image in batch]).contiguous(memory_format=torch.channels_last)
         with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):

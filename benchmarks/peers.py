@@ -1,4 +1,7 @@
-"""peers.py JOB PEER DATA MODEL SECONDS BATCH: one timing of one peer, printed as `swaflow bench --json` prints ours."""
+"""peers.py JOB PEER DATA MODEL SECONDS BATCH: one timing of one peer, printed as `swaflow bench --json` prints ours.
+
+PEER_DEVICE=cuda moves PyTorch's training and inference to the GPU.
+"""
 
 import itertools
 import json
@@ -10,10 +13,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import onnxruntime
 import psutil
 import torch
-from spdl.pipeline import PipelineBuilder
 from swaflow_torch import DEVIATION, MEAN, Shards, export_onnx, load_model
 from torch import Tensor
 from torch.utils.data import DataLoader, RandomSampler, default_collate
@@ -22,6 +23,8 @@ from torchvision.io import ImageReadMode, decode_image
 from torchvision.transforms import v2
 
 CORES = len(os.sched_getaffinity(0))
+DEVICE = os.environ.get("PEER_DEVICE", "cpu")
+ON_GPU = DEVICE == "cuda"
 SCALE = 1 / (255 * torch.tensor(DEVIATION).view(3, 1, 1))
 SHIFT = -255 * torch.tensor(MEAN).view(3, 1, 1) * SCALE
 FLIP, RESIZE = v2.RandomHorizontalFlip(), v2.Resize((224, 224))
@@ -46,7 +49,8 @@ def data_set(data: Path, transform: Callable[[Tensor], Tensor]) -> Any:
 
 def data_loader(data: Path, batch: int, transform: Callable[[Tensor], Tensor] = augment, workers: int = CORES) -> Any:
     images = data_set(data, transform)
-    return iter(DataLoader(images, batch, sampler=RandomSampler(images, num_samples=10**7), num_workers=workers))
+    sampler = RandomSampler(images, num_samples=10**7)
+    return iter(DataLoader(images, batch, sampler=sampler, num_workers=workers, pin_memory=ON_GPU))
 
 
 def whole_batches(data: Path, batch: int) -> Batches:
@@ -60,6 +64,8 @@ def whole_batches(data: Path, batch: int) -> Batches:
 
 
 def spdl(data: Path, batch: int) -> Batches:
+    from spdl.pipeline import PipelineBuilder
+
     torch.set_num_threads(1)
     images = data_set(data, augment)
     pipeline = (
@@ -75,17 +81,19 @@ def spdl(data: Path, batch: int) -> Batches:
 
 
 def autocast() -> Any:
-    return torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported())
+    native = torch.cuda.is_bf16_supported(False) if ON_GPU else torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(DEVICE, torch.bfloat16, enabled=native)
 
 
 def training(peer: str, data: Path, path: Path, batch: int) -> Iterator[Any]:
-    model = load_model(path).train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model = load_model(path).train().to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimizer = torch.optim.Adam(model.parameters(), 2e-4, weight_decay=1e-4, fused=True)
     loss_of = torch.compile(model.loss) if peer == "torch.compile" else model.loss
-    for images, labels in data_loader(data, batch, workers=1):
+    for images, labels in data_loader(data, batch, workers=CORES if ON_GPU else 1):
         optimizer.zero_grad()
         with autocast():
-            loss = loss_of(images.contiguous(memory_format=torch.channels_last), labels)
+            moved = images.to(DEVICE, non_blocking=True, memory_format=torch.channels_last)
+            loss = loss_of(moved, labels.to(DEVICE, non_blocking=True))
         loss.backward()
         yield optimizer.step()
 
@@ -93,25 +101,32 @@ def training(peer: str, data: Path, path: Path, batch: int) -> Iterator[Any]:
 def network(peer: str, path: Path) -> Callable[[Tensor], Any]:
     model = load_model(path).requires_grad_(False)
     if peer == "ONNX Runtime":
+        import onnxruntime
+
         if not path.with_suffix(".onnx").exists():
             export_onnx(model, path.with_suffix(".onnx"))
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = CORES
         session = onnxruntime.InferenceSession(path.with_suffix(".onnx"), options)
         return lambda images: torch.from_numpy(session.run(None, {"images": images.numpy()})[0])
-    model = model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model = model.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
     forward = torch.compile(model, options={"freezing": True}) if peer == "torch.compile" else model
     return autocast()(torch.no_grad()(lambda images: forward(images.contiguous(memory_format=torch.channels_last))))  # type: ignore[no-any-return]
 
 
 def measure(batches: Iterable[Any], warm_up: int, seconds: float, batch: int) -> dict[str, Any]:
+    def now() -> float:
+        torch.get_device_module(DEVICE).synchronize()
+        return time.perf_counter()
+
     running = iter(batches)
-    for _ in range(warm_up):
+    for _ in range(10 if ON_GPU else warm_up):
         next(running)
-    start, done = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - start) < seconds:
+    start, done = now(), 0
+    while time.perf_counter() - start < seconds:
         next(running)
         done += batch
+    elapsed = now() - start
     workers = sum(child.memory_full_info().uss for child in psutil.Process().children()) / 2**20
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024 + workers
     return {"images_per_second": done / elapsed, "peak_megabytes": peak}
@@ -131,11 +146,12 @@ def main(job: str, peer: str, data: Path, model: Path, seconds: float, batch: in
         moments = [images.mean().item(), images.std().item()]
         return measure(batches, 4, seconds, batch) | {"moments": moments}
     faces = Shards(data / "test", load_model(model).prepare)
-    images, forward = default_collate([faces[row] for row in range(batch)])[0], network(peer, model)
+    images, forward = default_collate([faces[row] for row in range(batch)])[0].to(DEVICE), network(peer, model)
     probabilities = forward(images).float().softmax(1).tolist()
     return measure(map(forward, itertools.repeat(images)), 0, seconds, batch) | {"probabilities": probabilities}
 
 
 if __name__ == "__main__":
     job, peer, data, model, seconds, batch = sys.argv[1:]
+    torch.backends.cudnn.benchmark = True
     print(json.dumps({job: main(job, peer, Path(data), Path(model), float(seconds), int(batch))}))

@@ -70,8 +70,16 @@ SWAFLOW_HOST_DEVICE inline Rgb stored(const Picture& picture, int x, int y) {
   return picture.channels == 1 ? gray(at[0]) : Rgb{float(at[0]), float(at[1]), float(at[2])};
 }
 
-/// Bilinear, with half-pixel centres.
-SWAFLOW_HOST_DEVICE inline Rgb resample(const Picture& picture, int x, int y) {
+/// Where an output pixel falls among the source's, with half-pixel centres.
+struct Spot {
+  int left, top;
+  /// The shares of the next column and row. They are 0 where there is none.
+  float across, down;
+  /// The share that is not `fill`.
+  float cover;
+};
+
+SWAFLOW_HOST_DEVICE inline Spot locate(const Picture& picture, int x, int y) {
   const Plan& plan = picture.plan;
   const auto width = float(picture.width);
   const auto height = float(picture.height);
@@ -79,17 +87,26 @@ SWAFLOW_HOST_DEVICE inline Rgb resample(const Picture& picture, int x, int y) {
   const float v = plan.warp[3] * (float(x) + 0.5F) + plan.warp[4] * (float(y) + 0.5F) + plan.warp[5];
   const float column = clamp(u - 0.5F, width - 1);
   const float row = clamp(v - 0.5F, height - 1);
-  const int left = int(column);
-  const int top = int(row);
-  const int right = left + (left + 1 < picture.width ? 1 : 0);
-  const int bottom = top + (top + 1 < picture.height ? 1 : 0);
-  const Rgb above = blend(stored(picture, left, top), stored(picture, right, top), column - float(left));
-  const Rgb below = blend(stored(picture, left, bottom), stored(picture, right, bottom), column - float(left));
-  const Rgb inside = blend(above, below, row - float(top));
-  if (plan.sharpness[0] == 0) return inside;
   const float cover = clamp(0.5F + least(u, width - u) * plan.sharpness[0], 1) *
                       clamp(0.5F + least(v, height - v) * plan.sharpness[1], 1);
-  return blend(plan.fill, inside, cover);
+  const int left = int(column);
+  const int top = int(row);
+  return {left, top, column - float(left), row - float(top), plan.sharpness[0] == 0 ? 1 : cover};
+}
+
+/// Bilinear. `corner(right, below)` is the source pixel that lies 0 or 1 further than the spot's along each axis.
+template <class Corner>
+SWAFLOW_HOST_DEVICE Rgb interpolate(const Spot& spot, Rgb fill, const Corner& corner) {
+  const Rgb above = blend(corner(0, 0), corner(1, 0), spot.across);
+  const Rgb below = blend(corner(0, 1), corner(1, 1), spot.across);
+  return blend(blend(above, below, spot.down), fill, 1 - spot.cover);
+}
+
+SWAFLOW_HOST_DEVICE inline Rgb resample(const Picture& picture, int x, int y) {
+  const Spot spot = locate(picture, x, y);
+  return interpolate(spot, picture.plan.fill, [&](int right, int below) {
+    return stored(picture, spot.left + (spot.across > 0 ? right : 0), spot.top + (spot.down > 0 ? below : 0));
+  });
 }
 
 SWAFLOW_HOST_DEVICE inline Rgb turn_hue(Rgb c, float turns) {

@@ -4,6 +4,8 @@
 #include <array>
 #include <cstring>
 #include <numeric>
+#include <span>
+#include <tuple>
 #include <vector>
 
 #include <xmmintrin.h>
@@ -72,6 +74,21 @@ void stream(const float* from, int count, float* to) {
   for (; i < count; ++i) to[i] = from[i];
 }
 
+/// Has `make(y, to)` write each row, and erases.
+void write_rows(const Plan& plan, float* out, const auto& make) {
+  const int count = 3 * plan.width;
+  std::vector<float> line(count);
+  for (int y = 0; y < plan.height; ++y, out += count) {
+    float* to = std::int64_t{plan.height} * count > most_cached ? line.data() : out;
+    make(y, to);
+    const Rgb erased = plan.erased_value;
+    const bool crosses_erased = y >= plan.erased[1] && y < plan.erased[3];
+    for (int x = plan.erased[0]; crosses_erased && x < plan.erased[2]; ++x) store(erased, to + 3 * x);
+    if (to != out) stream(to, count, out);
+  }
+  _mm_sfence();
+}
+
 /// Without turns, fill or tones, each source row is resampled and normalised once, and output rows are blends of two.
 void render_separable(const Picture& picture, float* out) {
   const Plan& plan = picture.plan;
@@ -96,17 +113,75 @@ void render_separable(const Picture& picture, float* out) {
     }
     return values;
   };
-  std::vector<float> line(count);
-  for (int y = 0; y < plan.height; ++y, out += count) {
+  write_rows(plan, out, [&](int y, float* to) {
     const Between lines(plan.warp[4], plan.warp[5], y, picture.height);
-    float* to = std::int64_t{plan.height} * count > most_cached ? line.data() : out;
     blend_rows(row(lines.first), row(lines.second), lines.share, count, to);
-    const Rgb erased = plan.erased_value;
-    const bool crosses_erased = y >= plan.erased[1] && y < plan.erased[3];
-    for (int x = plan.erased[0]; crosses_erased && x < plan.erased[2]; ++x) store(erased, to + 3 * x);
-    if (to != out) stream(to, count, out);
+  });
+}
+
+/// Pixels of one row, with each of their values in an array of its own, so that loops over them are vectorised.
+struct Stretch {
+  static constexpr int most = 64;
+  template <class T>
+  using Each = std::array<T, most>;
+
+  [[nodiscard]] Rgb at(int i) const { return {red[i], green[i], blue[i]}; }
+  void set(int i, Rgb c) { std::tie(red[i], green[i], blue[i]) = std::tie(c.r, c.g, c.b); }
+
+  int x, y, count;
+  Each<float> red, green, blue;
+};
+
+/// Only the fetching of source pixels is done one by one.
+template <int Channels>
+void resample(const Picture& picture, Stretch& stretch) {
+  Stretch::Each<int> left, top;
+  Stretch::Each<float> across, down, cover;
+  for (int i = 0; i < stretch.count; ++i) {
+    const pixel::Spot spot = pixel::locate(picture, stretch.x + i, stretch.y);
+    std::tie(left[i], top[i], across[i], down[i], cover[i]) =
+        std::tie(spot.left, spot.top, spot.across, spot.down, spot.cover);
   }
-  _mm_sfence();
+  std::array<Stretch::Each<int>, 4> corners;
+  const auto packed = [](const std::uint8_t* at) { return Channels == 1 ? at[0] : at[0] | at[1] << 8 | at[2] << 16; };
+  for (int i = 0; i < stretch.count; ++i) {
+    const std::uint8_t* above = picture.data + top[i] * picture.row_bytes + left[i] * Channels;
+    const std::uint8_t* below = above + (top[i] + 1 < picture.height ? picture.row_bytes : 0);
+    const int right = left[i] + 1 < picture.width ? Channels : 0;
+    corners[0][i] = packed(above);
+    corners[1][i] = packed(above + right);
+    corners[2][i] = packed(below);
+    corners[3][i] = packed(below + right);
+  }
+  for (int i = 0; i < stretch.count; ++i) {
+    stretch.set(i, pixel::interpolate({0, 0, across[i], down[i], cover[i]}, picture.plan.fill, [&](int x, int y) {
+                  const int c = corners[2 * y + x][i];
+                  return Channels == 1 ? pixel::gray(float(c)) : Rgb{float(c & 255), float(c >> 8 & 255), float(c >> 16)};
+                }));
+  }
+}
+
+/// With a copy of the picture, which the compiler knows that `out` does not overlap.
+SWAFLOW_VECTORISED [[gnu::flatten]] void render_stretch(Picture picture, int x, int y, float* __restrict out) {
+  const Plan& plan = picture.plan;
+  Stretch stretch;
+  std::tie(stretch.x, stretch.y, stretch.count) = std::tuple(x, y, std::min(Stretch::most, plan.width - x));
+  picture.channels == 1 ? resample<1>(picture, stretch) : resample<3>(picture, stretch);
+  const auto first = std::uint64_t(y) * plan.width + x;
+  for (Tone tone : std::span(plan.tones, plan.tone_count)) {
+    const auto apply = [&](Tone::Kind kind) {
+      tone.kind = kind;
+      for (int i = 0; i < stretch.count; ++i) stretch.set(i, pixel::apply(tone, stretch.at(i), first + i, picture.channels));
+    };
+    // A loop is vectorised only if its kind is a constant.
+    switch (tone.kind) {
+      case Tone::Kind::brightness: apply(Tone::Kind::brightness); break;
+      case Tone::Kind::contrast: apply(Tone::Kind::contrast); break;
+      case Tone::Kind::saturation: apply(Tone::Kind::saturation); break;
+      default: apply(tone.kind);
+    }
+  }
+  for (int i = 0; i < stretch.count; ++i) store(pixel::normalised(plan, stretch.at(i)), out + 3 * i);
 }
 
 /// A triangle filter along one axis: output pixel i is the sum of `taps` source pixels from `first[i]`, weighted.
@@ -160,9 +235,9 @@ void render(const Picture& picture, float* out) {
   if (plan.warp[1] == 0 && plan.warp[3] == 0 && plan.sharpness[0] == 0 && plan.tone_count == 0) {
     return render_separable(picture, out);
   }
-  for (int y = 0; y < plan.height; ++y) {
-    for (int x = 0; x < plan.width; ++x, out += 3) store(render_pixel(picture, x, y), out);
-  }
+  write_rows(plan, out, [&](int y, float* to) {
+    for (int x = 0; x < plan.width; x += Stretch::most) render_stretch(picture, x, y, to + 3 * x);
+  });
 }
 
 void resize_antialiased(const Picture& picture, std::uint8_t* out) {

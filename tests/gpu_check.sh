@@ -39,4 +39,17 @@ cuda=$(first_loss cuda)
 echo "cpu $cpu, cuda $cuda"
 awk -v a="$cpu" -v b="$cuda" 'BEGIN { exit !(a > 0 && (a - b) ^ 2 < (0.01 * a) ^ 2) }' || fail "the losses differ by over 1%"
 
+step "Speed, with the paper's network at batch 64"
+"$bin/swaflow" train "$scratch/demo/data" --out "$scratch/paper" --recipe paper --backbone none --max-steps 1 --quiet
+for job in infer step train; do "$bin/swaflow" bench "$scratch/demo/data" --job $job --seconds 5 --json; done
+if python3 -c 'import h5py, psutil, torch, torchvision; assert torch.cuda.is_available()'; then
+  for peer in "infer/torch.compile" "train/PyTorch eager" "train/torch.compile"; do
+    echo "$peer"
+    PEER_DEVICE=cuda PYTHONPATH=$root/python python3 "$root/benchmarks/peers.py" "${peer%/*}" "${peer#*/}" \
+      "$scratch/demo/data" "$scratch/paper/model.safetensors" 5 64 | sed 's/, "probabilities.*/}}/'
+  done
+else
+  echo "No peers were timed: python3 needs PyTorch for CUDA, torchvision, h5py and psutil."
+fi
+
 step "Passed"

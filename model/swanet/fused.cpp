@@ -3,5 +3,6 @@
 #include <swaflow/model/swanet/fused_conv.cpp>
 #include <swaflow/model/swanet/fused_maps.cpp>
 #include <swaflow/model/swanet/fused_norm.cpp>
+#include <swaflow/model/swanet/fused_stem.cpp>
 #include <swaflow/model/swanet/fused_winograd.cpp>
 // NOLINTEND(bugprone-suspicious-include,misc-definitions-in-headers)

@@ -36,6 +36,11 @@ at::Tensor batch_norm(const at::Tensor& x, const at::Tensor& weight, const at::T
 /// 3 x 3, with stride 2 and padding 1.
 at::Tensor max_pool(const at::Tensor& x);
 
+/// Whether `grey_stem` is right and the faster choice: normalised grey float32 images, and AVX2 but not AVX512.
+bool suits_grey_stem(const at::Tensor& images);
+/// A 7 x 7 convolution with stride 2, ReLU and `max_pool`, with a third of the multiplications. It has no gradient.
+at::Tensor grey_stem(const at::Tensor& images, const at::Tensor& weight, const at::Tensor& bias);
+
 /// Of a tensor of any shape. The mask follows from one draw from LibTorch's generator.
 at::Tensor dropout(const at::Tensor& x, double share);
 

@@ -155,6 +155,14 @@ Tensor ConvBn::forward(const Tensor& x, const Tensor& residual) {
   return bn_->forward(convolve(x, weight_, shape_.stride), activation_, residual);
 }
 
+Tensor ConvBn::forward_stem(const Tensor& images) {
+  if (folded_.weight.defined() && folded_.type == at::kFloat && fused::suits_grey_stem(images)) {
+    return fused::grey_stem(images, folded_.weight, folded_.bias);
+  }
+  const Tensor x = forward(images);
+  return fusable(x) ? fused::max_pool(x) : at::max_pool2d(x, 3, 2, 1);
+}
+
 Tensor ConvBn::forward_windows(const Tensor& map, const Windows& windows) {
   if (!fusable(map)) return forward(windows.crop(map));
   const Tensor covered = map.narrow(2, 0, windows.extent()).narrow(3, 0, windows.extent());
@@ -195,8 +203,7 @@ Tensor ResNet18::Block::forward(const Tensor& x) const {
 }
 
 Tensor ResNet18::first_layers(const Tensor& images) {
-  Tensor x = stem_.forward(images);
-  x = fusable(x) ? fused::max_pool(x) : at::max_pool2d(x, 3, 2, 1);
+  Tensor x = stem_.forward_stem(images);
   for (const Block& block : std::span(blocks_).first(6)) x = block.forward(x);
   return x;
 }

@@ -86,6 +86,8 @@ class ConvBn : public Layer {
 
   /// The residual is added before the activation.
   Tensor forward(const Tensor& x, const Tensor& residual = {});
+  /// As ResNet's first layer, with its max pooling.
+  Tensor forward_stem(const Tensor& images);
   /// Equal to forward(windows.crop(map)) at stride 1, with each product that windows share computed once.
   Tensor forward_windows(const Tensor& map, const Windows& windows);
 

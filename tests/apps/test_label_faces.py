@@ -6,6 +6,7 @@ import tarfile
 
 import h5py
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 from labelling import DETECTORS, PHOTOS, YUNET, arguments, assert_same_rows, astronaut, label, needs_yunet
@@ -91,6 +92,15 @@ def test_faces_of_every_size_are_found_in_a_large_photo(run, tmp_path):
     # The photo is first decoded at a quarter of its size, and that would leave the smallest face 13 pixels.
     assert likeness(crop_of(rows.iloc[0]), crop_of(rows.iloc[3])) > 0.93
     assert rows.height[4] > 1700
+
+
+def test_another_network_is_refused_as_a_detector(run, images, tmp_path):
+    weights = [onnx.numpy_helper.from_array(np.ones(shape, "f"), name) for name, shape in [("w", (16, 3, 3, 3)), ("b", 16)]]
+    text = '<ir_version: 7, opset_import: ["": 11]> stem (float[1,3,64,64] x) => (float[1,16,62,62] y)'
+    network = onnx.parser.parse_model(text + "{y = Conv<kernel_shape = [3, 3]>(x, w, b)}")
+    network.graph.initializer.extend(weights)
+    onnx.save(network, tmp_path / "other.onnx")
+    assert "Give face_detection_yunet" in refusal(1, *arguments(run, images, detector=tmp_path / "other.onnx"))
 
 
 @pytest.mark.parametrize("detector", DETECTORS)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from labelling import YUNET, label, needs_yunet
-from PIL import Image
+from PIL import Image, ImageOps
 from program import BUILD, DATA, needs_data
 
 pytestmark = needs_data
@@ -102,6 +102,27 @@ def test_small_patches_are_told_from_small_faces():
     print(f"25 pixels: {(faces.status == 'ok').sum()} faces and {(others.status == 'ok').sum()} other patches labelled")
     assert (faces.status == "ok").mean() >= 0.98
     assert (others.status == "ok").mean() <= 0.05
+
+
+@needs_yunet
+def test_scaled_decoding_finds_the_faces_that_full_decoding_does(tmp_path):
+    """Each photo, mirrored, alone and in a sheet of nine. A BMP of the JPEG's pixels cannot be decoded smaller."""
+    photos = [ImageOps.mirror(Image.open(path).convert("RGB")) for path in sorted((DATA / "photos").iterdir())]
+    sheets = [ImageOps.contain(photo, (3600, 3600)) for photo in photos]
+    for first in range(5):
+        sheets.append(Image.new("RGB", (4032, 3024)))
+        for place, photo in enumerate(photos[first::5]):
+            sheets[-1].paste(ImageOps.fit(photo, (1344, 1008)), (place % 3 * 1344, place // 3 * 1008))
+    found, faces = 0, 0
+    for sheet in sheets:
+        sheet.save(tmp_path / "scaled.jpg", quality=90)
+        Image.open(tmp_path / "scaled.jpg").save(tmp_path / "full.bmp")
+        rows = label(BUNDLED, tmp_path, detector=YUNET).query("status == 'ok'")
+        full, scaled = (rows[rows.path.str.endswith(kind)] for kind in ("bmp", "jpg"))
+        faces += len(full)
+        found += sum((np.hypot(scaled.x - face.x, scaled.y - face.y) < face.height / 2).any() for face in full.itertuples())
+    print(f"scaled decoding finds {found} of the {faces} faces that full decoding does")
+    assert found >= 0.99 * faces > 100
 
 
 @pytest.mark.parametrize("detector", [pytest.param(YUNET, marks=needs_yunet, id="yunet"), "cascade"])

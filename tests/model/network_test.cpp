@@ -88,6 +88,24 @@ TEST_F(Fused, WinogradMatchesLibTorch) {
   });
 }
 
+TEST_F(Fused, TheGreyStemMatchesLibTorchAndTakesNoOtherImages) {
+  if (at::get_cpu_capability() != "AVX2") GTEST_SKIP() << "the CPU is not AVX2";
+  repeat(12, [&](at::ScalarType, double) {
+    const at::NoGradGuard no_grad;
+    const int side = int(8 * from(1, 9));
+    const Batch batch(int(from(1, 4)), 3, side);
+    const Tensor images = Backend(at::kCPU, side).load(batch.pictures).images.narrow(2, 0, 8 * from(1, side / 8));
+    const Tensor weight = noise({16 * from(1, 4), 3, 7, 7});
+    const Tensor bias = noise({weight.size(0)});
+    ASSERT_TRUE(fused::suits_grey_stem(images));
+    EXPECT_LT(relative_gap(fused::grey_stem(images, weight, bias),
+                           at::max_pool2d(at::conv2d(images, weight, bias, 2, 3).relu(), 3, 2, 1)),
+              1e-5);
+    images[-1][from(0, 2)][from(0, images.size(2) - 1)][from(0, side - 1)] += 1e-3;
+    EXPECT_FALSE(fused::suits_grey_stem(images));
+  });
+}
+
 TEST_F(Fused, BatchNormMatchesLibTorch) {
   repeat(24, [&](at::ScalarType type, double tolerance) {
     const Tensor x = noise({from(4, 9), from(2, 70), from(1, 12), from(2, 12)});

@@ -126,8 +126,11 @@ TEST(Kernel, TheHostsFastPathIsThePerPixelFunction) {
   for (int seed = 0; seed < 40; ++seed) {
     Random random(seed);
     Sample image(noise({1 + random.below(9), 1 + random.below(9)}, seed % 2 == 0 ? 1 : 3, seed + 1));
-    image = Flip{.vertical = true}(Flip{}(Resize{{23, 17}}(image), random), random);
-    image = RandomErasing{}(Normalize{}(RandomCrop{{20, 12}}(image, random)), random);
+    image = Flip{.vertical = true}(Flip{}(Resize{{83, 17}}(image), random), random);
+    image = RandomCrop{{60 + random.below(20), 12}}(image, random);
+    if (seed % 4 >= 2) image = Affine{.degrees = {30}, .fill = 90}(image, random);
+    if (seed % 8 >= 4) image = ColorJitter{{0.4}, {0.4}, {0.4}, {0.1}}(image, random);
+    image = RandomErasing{}(Normalize{}(image), random);
     cv::Mat_<cv::Vec3f> expected(image.size());
     for (auto at = expected.begin(); at != expected.end(); ++at) {
       const Rgb value = render_pixel(image.picture(), at.pos().x, at.pos().y);

@@ -1,3 +1,4 @@
 if(TARGET swaflow::faces)
-  swaflow_test(faces SOURCES faces_test.cpp LINK swaflow::faces opencv_imgproc)
+  find_package(OpenCV REQUIRED COMPONENTS imgcodecs imgproc objdetect)
+  swaflow_test(faces SOURCES faces_test.cpp yunet_test.cpp LINK swaflow::faces ${OpenCV_LIBS})
 endif()

@@ -83,26 +83,33 @@ TEST(Framing, FaceInUndoesFrameOf) {
   EXPECT_FLOAT_EQ(back.box.size.height, 50);
 }
 
-TEST(Search, ALargePhotoIsNeverSeenAtFullSizeAndACrowdGetsACloserLook) {
+/// Expects a search to find each square in a large JPEG. Gives the step of each decoding after the first.
+std::vector<int> later_decodings(const std::vector<cv::Rect>& squares) {
   cv::Mat pixels = cv::Mat::zeros(3000, 4000, CV_8U);
-  // The first is too small for the first look, and the second only just large enough.
-  const std::vector<cv::Rect> squares{{300, 2800, 28, 28}, {1970, 1470, 60, 60}, {2600, 300, 1000, 1000}};
   for (const cv::Rect& square : squares) pixels(square) = 255;
-  int finest_step = 4;
+  std::vector<int> steps;
   Photo photo(pixels.size(), reduced(pixels, {{}, pixels.size()}, 640), [&](cv::Rect region, int at_least) {
     Photo::View view = reduced(pixels, region, at_least);
-    finest_step = std::min(finest_step, view.step);
+    steps.push_back(view.step);
     return view;
   });
   SquareDetector detector;
   const Found found = search(detector, photo);
-  ASSERT_EQ(found.faces.size(), 3);
-  for (std::size_t i = 0; i < 3; ++i) {
-    const cv::Rect2f square = squares[i];
+  EXPECT_EQ(found.faces.size(), squares.size());
+  for (std::size_t i = 0; i < found.faces.size(); ++i) {
+    const cv::Rect2f square = squares.at(i);
     EXPECT_LT(cv::norm(found.faces[i].box.center - (square.tl() + square.br()) / 2), 2 + square.width / 50);
   }
   EXPECT_EQ(detector.largest_input, 800);
-  EXPECT_GT(finest_step, 1);
+  return steps;
+}
+
+TEST(Search, ALargePhotoIsDecodedAgainAtMostOnceAndNoSharperThanItsFacesNeed) {
+  const cv::Rect large(2600, 300, 1000, 1000);
+  EXPECT_THAT(later_decodings({large}), testing::IsEmpty());
+  EXPECT_THAT(later_decodings({{300, 2000, 250, 250}, large}), testing::ElementsAre(2));
+  // The first is too small for the first look, and the second only just large enough.
+  EXPECT_THAT(later_decodings({{300, 2800, 28, 28}, {1970, 1470, 60, 60}, large}), testing::ElementsAre(1));
 }
 
 }  // namespace
