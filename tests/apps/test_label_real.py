@@ -7,9 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from labelling import YUNET, label, needs_yunet
 from PIL import Image, ImageOps
-from program import BUILD, DATA, needs_data
+from program import BUILD, DATA, needs_data, swaflow, swaflow_json
+from swaflow_torch import Shards, load_model
+from torch.utils.data import DataLoader
 
 pytestmark = needs_data
 BUNDLED = BUILD / "share/swaflow/models/ferplus.safetensors"
@@ -76,6 +79,17 @@ def test_the_reference_model_gives_pytorchs_probabilities(ferplus):
     expected = pd.read_csv(DATA / "reference/expected.csv")
     rows = label(DATA / "reference/model.safetensors", *expected.path, cwd=ferplus)
     pd.testing.assert_frame_equal(rows[expected.columns], expected, atol=1e-3, rtol=0)
+
+
+def test_default_settings_are_as_accurate_as_plain_pytorch_in_fp32(ferplus, tmp_path):
+    swaflow("pack", ferplus, "--out", tmp_path)
+    ours = swaflow_json("eval", tmp_path / SPLIT.lower())
+    model, right = load_model(BUNDLED), 0
+    with torch.no_grad():
+        for images, labels in DataLoader(Shards(tmp_path / SPLIT.lower(), model.prepare, model.classes), 64):
+            right += (model(images).argmax(1) == labels).sum().item()
+    print(f"default settings: {ours['accuracy']:.2%}; PyTorch in fp32: {right / ours['count']:.2%}")
+    assert abs(ours["accuracy"] - right / ours["count"]) <= 0.001
 
 
 @needs_yunet
