@@ -13,6 +13,7 @@ namespace swaflow::detail {
 namespace {
 
 constexpr std::size_t block_size = 1 << 18;
+constexpr std::size_t header_size = 512;
 
 /// libarchive gives names in the thread's locale, and drops those that the locale cannot spell.
 int next_header_in_utf8(archive* reader, archive_entry*& entry, Archive::Member& member) {
@@ -42,6 +43,7 @@ Archive::Archive(Archive& outer, std::string head)
 Archive::~Archive() = default;
 
 void Archive::open() {
+  asked_ = 0;
   reader_.reset(archive_read_new());
   auto* reader = reader_.get();
   for (const auto support :
@@ -76,7 +78,7 @@ void Archive::open() {
 std::int64_t Archive::fill() noexcept {
   try {
     if (file_) {
-      block_.resize(block_size);
+      block_.resize(std::exchange(ahead_, std::min(2 * ahead_, block_size)));
       block_.resize(file_->read_at(position_, block_));
       position_ += std::ssize(block_);
     } else {
@@ -91,6 +93,11 @@ std::int64_t Archive::fill() noexcept {
     return ARCHIVE_FATAL;
   }
   return std::ssize(block_);
+}
+
+/// Where members can be skipped, little is read beyond what is asked for, since the next member may not be wanted.
+void Archive::read_ahead(std::size_t bytes) {
+  if (is_plain_file()) ahead_ = std::max(bytes, header_size);
 }
 
 std::int64_t Archive::seek(std::int64_t offset, int from) noexcept {
@@ -140,12 +147,35 @@ bool Archive::find_next_zip_header() {
   return false;
 }
 
-/// libarchive gives up on a zip at its first bad member. The others stand alone, so a new reader takes them up.
+bool Archive::is_zip() const {
+  return (archive_format(reader_.get()) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_ZIP;
+}
+
+bool Archive::is_plain_file() const { return file_ && archive_filter_count(reader_.get()) == 1; }
+
+/// A zip reader that has failed in a member goes on differently from one that skipped it. The parts of a job read
+/// different members and must list the same, so a new reader skips to here. The limit keeps the time linear.
+void Archive::forget_failed_read() {
+  constexpr int most_replays = 100;
+  if (!member_failed_ || !skippable_ || !is_zip() || replays_ == most_replays) return;
+  ++replays_;
+  member_failed_ = false;
+  const std::uint64_t asked = asked_;
+  position_ = start_;
+  for (open(); asked_ < asked; ++asked_) {
+    archive_entry* entry = nullptr;
+    Member skipped;
+    read_ahead(header_size);
+    next_header_in_utf8(reader_.get(), entry, skipped);
+    rethrow_fault();
+  }
+}
+
+/// libarchive gives up on a zip at its first bad header. The others stand alone, so a new reader takes them up.
 void Archive::recover_or_end(int result) {
   auto* reader = reader_.get();
   const int format = archive_format(reader) & ARCHIVE_FORMAT_BASE_MASK;
-  const bool plain_zip = format == ARCHIVE_FORMAT_ZIP && file_ && archive_filter_count(reader) == 1;
-  if (plain_zip && (result == ARCHIVE_FATAL || start_ > 0)) {
+  if (is_zip() && is_plain_file() && (result == ARCHIVE_FATAL || start_ > 0)) {
     if (result == ARCHIVE_FATAL && !member_failed_) damage_ = lost_member();
     if (find_next_zip_header()) open();
     return;
@@ -156,10 +186,13 @@ void Archive::recover_or_end(int result) {
 }
 
 std::optional<Archive::Member> Archive::next() {
+  if (!ended_) forget_failed_read();
   while (!ended_) {
     archive_entry* entry = nullptr;
     Member member{.name = "unnamed-" + std::to_string(headers_)};
+    read_ahead(header_size);
     const int result = next_header_in_utf8(reader_.get(), entry, member);
+    ++asked_;
     rethrow_fault();
     if (result == ARCHIVE_EOF || result == ARCHIVE_FATAL) {
       recover_or_end(result);
@@ -170,6 +203,7 @@ std::optional<Archive::Member> Archive::next() {
       if (archive_entry_size_is_set(entry) != 0) member.size = archive_entry_size(entry);
       member.modified = nanoseconds({archive_entry_mtime(entry), archive_entry_mtime_nsec(entry)});
       member.encrypted = archive_entry_is_encrypted(entry) != 0;
+      skippable_ = member.skippable = !is_zip() || (is_plain_file() && member.size);
       member_failed_ = false;
       return member;
     }
@@ -182,11 +216,14 @@ void Archive::read(std::string& bytes, std::uint64_t limit) {
     const auto done = bytes.size();
     const auto room = bytes.capacity() > std::max(done, std::size_t{64}) ? bytes.capacity() - done : block_size;
     bytes.resize(done + std::min({limit - done, room, block_size}));
+    read_ahead(bytes.size() - done);
     count = archive_read_data(reader_.get(), &bytes[done], bytes.size() - done);
     bytes.resize(done + std::max<la_ssize_t>(count, 0));
     rethrow_fault();
-    member_failed_ |= count < 0;
-    if (count < 0) throw failure();
+    if (count >= 0) continue;
+    // A method that libarchive lacks leaves the member untouched.
+    member_failed_ |= count == ARCHIVE_FATAL || failure().status() != "unsupported";
+    throw failure();
   }
 }
 

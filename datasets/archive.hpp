@@ -21,6 +21,8 @@ class Archive {
     /// What it points to, if it is a link.
     std::string link{};
     bool encrypted = false;
+    /// Whether what comes after it is the same with and without reading it, even if it is damaged.
+    bool skippable = true;
   };
 
   explicit Archive(const std::string& path);
@@ -42,8 +44,12 @@ class Archive {
  private:
   void open();
   std::int64_t fill() noexcept;
+  void read_ahead(std::size_t bytes);
   std::int64_t seek(std::int64_t offset, int from) noexcept;
   void rethrow_fault() const;
+  [[nodiscard]] bool is_zip() const;
+  [[nodiscard]] bool is_plain_file() const;
+  void forget_failed_read();
   void recover_or_end(int result);
   bool find_next_zip_header();
   void note_end(bool whole);
@@ -56,10 +62,16 @@ class Archive {
   Archive* outer_ = nullptr;
   std::string head_;
   std::string block_;
+  /// How much of the file the next `fill` takes.
+  std::size_t ahead_ = 1 << 12;
   /// A failure of storage, which must not cross libarchive as an exception.
   std::exception_ptr fault_;
   std::unique_ptr<archive, int (*)(archive*)> reader_;
   std::uint64_t headers_ = 0;
+  /// How many headers `reader_` was asked for, and how often it has been brought to the same place anew.
+  std::uint64_t asked_ = 0;
+  int replays_ = 0;
+  bool skippable_ = true;
   bool member_failed_ = false;
   bool ended_ = false;
   std::optional<BadItem> damage_;

@@ -94,7 +94,7 @@ FileType type_of_name(std::string_view name) {
   if (extension == ".pdf") return pdf();
   if (among(extension,
             ".xmp .aae .thm .pp3 .dop .json .jsonl .xml .txt .cls .md .csv .tsv .yaml .yml .ini .db .log .html .npy "
-            ".npz .pth .pt .safetensors .partial .docx .xlsx .pptx .odt .ods .m4a")) {
+            ".npz .pth .pt .safetensors .partial .journal .suspects .docx .xlsx .pptx .odt .ods .m4a")) {
     return {Kind::other, Codec::none, extension};
   }
   return {};

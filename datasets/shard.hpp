@@ -22,6 +22,9 @@ struct ShardInfo {
   bool operator==(const ShardInfo&) const = default;
 };
 
+/// Each way in which they differ, as a phrase.
+std::vector<std::string> differences(const ShardInfo& before, const ShardInfo& now);
+
 /// A shard is full at whichever comes first. Its writer holds about three times `bytes` while writing it.
 struct ShardLimits {
   std::uint64_t bytes = 64 << 20;
@@ -74,6 +77,7 @@ class ShardSet {
   enum class Unfinished { refuse, accept };
 
   /// A folder must hold every shard from the first to the one marked last. A single file stands for itself.
+  /// A part of a data set counts as unfinished.
   explicit ShardSet(const fs::path& path, Unfinished unfinished = Unfinished::refuse);
 
   /// Rows, with those that have no label or no pixels.

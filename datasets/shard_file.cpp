@@ -13,6 +13,7 @@
 #include <highfive/highfive.hpp>
 
 #include <swaflow/core/error.hpp>
+#include <swaflow/datasets/part.hpp>
 
 namespace swaflow::detail {
 namespace {
@@ -83,6 +84,8 @@ void each_column(Index& index, Column column) {
   column("rotation", {rows}, [&](auto row, auto) -> auto& { return records[row].rotation; });
   column("status", {rows}, [&](auto row, auto) -> auto& { return records[row].status; });
   column("error", {rows}, [&](auto row, auto) -> auto& { return records[row].error; });
+  if (!index.info.origin.contains(part_key)) return;
+  column("place", {rows}, [&](auto row, auto) -> auto& { return images[row].place; });
 }
 
 using Shape = std::vector<std::size_t>;
@@ -256,6 +259,16 @@ ShardIndex read_next_shard(const fs::path& path, const ShardIndex* before) {
                 ": this shard was not packed with the one before it. Keep each split's shards in their own folder.");
   }
   return index;
+}
+
+cv::Mat read_pixels(const File& file, const StoredImage& image, const std::string& name) {
+  if (image.bytes() == 0) return {};
+  cv::Mat pixels(image.height, image.width, CV_8UC(image.channels));
+  file.read_at(image.offset, std::as_writable_bytes(std::span(pixels.data, image.bytes())));
+  if (hash_pixels(pixels) != image.checksum) {
+    throw Error(file.path(), ": the pixels of ", name, " are damaged. Copy the shard again, or pack the data again.");
+  }
+  return pixels;
 }
 
 std::string shard_name(std::uint64_t number) { return cat("shard-", std::setfill('0'), std::setw(6), number, ".h5"); }

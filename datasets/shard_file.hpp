@@ -13,6 +13,8 @@ struct StoredImage {
   int channels = 0;
   /// `hash_pixels` of what is stored.
   std::uint64_t checksum = 0;
+  /// That of its input in the source. Only the shards of a part store it.
+  std::uint64_t place = 0;
 
   [[nodiscard]] std::uint64_t bytes() const { return std::uint64_t(height) * width * channels; }
 };
@@ -38,6 +40,8 @@ std::uint64_t write_shard(const fs::path& path, const ShardIndex& index, std::sp
 ShardIndex read_shard_index(const fs::path& path);
 /// The same for the shard that must follow `before` in a folder, or be its first.
 ShardIndex read_next_shard(const fs::path& path, const ShardIndex* before);
+/// Checked against the image's checksum. Its offset is in the file.
+cv::Mat read_pixels(const File& file, const StoredImage& image, const std::string& name);
 std::string shard_name(std::uint64_t number);
 
 }  // namespace swaflow::detail

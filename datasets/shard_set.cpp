@@ -5,6 +5,7 @@
 #include <array>
 
 #include <swaflow/core/error.hpp>
+#include <swaflow/datasets/part.hpp>
 #include <swaflow/datasets/shard_file.hpp>
 
 namespace swaflow {
@@ -36,6 +37,13 @@ struct Hasher {
     add(std::array{record.hash, image.checksum});
   }
 };
+
+void refuse_part(const fs::path& path, const Settings& origin) {
+  const auto part = origin.find(part_key);
+  if (part == origin.end()) return;
+  throw Error(path, ": this is only part ", to_string(part->second),
+              " of a data set. Join the parts with 'swaflow merge PART... --out DATA'.");
+}
 
 }  // namespace
 
@@ -93,6 +101,7 @@ ShardSet::ShardSet(const fs::path& path, Unfinished unfinished) {
   if (std::error_code ignored; !fs::is_directory(path, ignored)) {
     state->paths = {path};
     state->append(read_shard_index(path), 0);
+    if (unfinished == Unfinished::refuse) refuse_part(path, origin());
     return;
   }
   state->paths = shard_files(path);
@@ -106,7 +115,9 @@ ShardSet::ShardSet(const fs::path& path, Unfinished unfinished) {
   for (std::size_t file = 0; file < state->paths.size(); ++file) {
     state->append(read_next_shard(state->paths[file], file == 0 ? nullptr : &state->newest), file);
   }
-  if (!finished() && unfinished == Unfinished::refuse) {
+  if (unfinished == Unfinished::accept) return;
+  refuse_part(path, origin());
+  if (!finished()) {
     throw Error(path, ": the split is unfinished: ", shard_name(state->newest.number + 1),
                 " is missing. Run the same 'swaflow pack' again, or copy the rest.");
   }
@@ -114,19 +125,8 @@ ShardSet::ShardSet(const fs::path& path, Unfinished unfinished) {
 
 cv::Mat ShardSet::pixels(std::size_t row) const {
   const auto& [record, image, file] = state_->rows.at(row);
-  if (image.bytes() == 0) return {};
-  cv::Mat pixels(image.height, image.width, CV_8UC(image.channels));
-  const auto bytes = std::as_writable_bytes(std::span(pixels.data, image.bytes()));
-  if (file < max_open) {
-    state_->open[file].read_at(image.offset, bytes);
-  } else {
-    File(state_->paths[file], O_RDONLY).read_at(image.offset, bytes);
-  }
-  if (hash_pixels(pixels) != image.checksum) {
-    throw Error(state_->paths[file], ": the pixels of ", record.name,
-                " are damaged. Copy the shard again, or pack the data again.");
-  }
-  return pixels;
+  if (file < max_open) return read_pixels(state_->open[file], image, record.name);
+  return read_pixels(File(state_->paths[file], O_RDONLY), image, record.name);
 }
 
 cv::Size ShardSet::image_size(std::size_t row) const {

@@ -19,16 +19,21 @@ File lock_folder(const fs::path& folder) {
 }
 
 void check_same(const fs::path& folder, const ShardInfo& before, const ShardInfo& now) {
-  auto changes = differences(before.origin, now.origin);
-  if (before.classes != now.classes)
-    changes.push_back(cat("the classes were ", join(before.classes), " and are now ", join(now.classes)));
-  if (before.framing != now.framing) changes.emplace_back("the framing of the faces differs");
+  const auto changes = differences(before, now);
   if (changes.empty()) return;
   throw Error(folder, ": these shards were packed in another way: ", join(changes, "; "),
               ". Choose another --out, or add --overwrite.");
 }
 
 }  // namespace
+
+std::vector<std::string> differences(const ShardInfo& before, const ShardInfo& now) {
+  auto changes = differences(before.origin, now.origin);
+  if (before.classes != now.classes)
+    changes.push_back(cat("the classes were ", join(before.classes), " and are now ", join(now.classes)));
+  if (before.framing != now.framing) changes.emplace_back("the framing of the faces differs");
+  return changes;
+}
 
 struct ShardWriter::State {
   File folder;
@@ -94,6 +99,7 @@ void ShardWriter::add(const Record& record, const cv::Mat& pixels) {
   if (!pixels.empty()) image = {stored.size(), pixels.rows, pixels.cols, pixels.channels(), hash_pixels(pixels)};
   for (int y = 0; y < image.height; ++y)
     stored.insert(stored.end(), pixels.ptr(y), pixels.ptr(y) + image.width * image.channels);
+  image.place = index.consumed;
   index.records.push_back(record);
   index.images.push_back(image);
 }

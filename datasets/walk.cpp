@@ -72,7 +72,8 @@ struct Walker::State {
     });
   }
 
-  Found pass_over(const std::string& kind) {
+  Found pass_over(const std::string& name, const std::string& kind) {
+    if (options.counts && !options.counts(name)) return {};
     // A million files may have a million extensions.
     const bool counted_apart = passed_over.size() < 30 || passed_over.contains(kind);
     ++passed_over[counted_apart && !kind.empty() && is_utf8(kind) ? kind : "other"];
@@ -116,7 +117,7 @@ struct Walker::State {
         levels.push_back({.name = path, .archive = std::make_unique<Archive>(path), .guessed = guessed});
         return {};
       default:
-        if (type.kind != Type::image && from_folder) return pass_over(extension_of(path));
+        if (type.kind != Type::image && from_folder) return pass_over(path, extension_of(path));
         return Entry{.name = path, .from_folder = from_folder};
     }
   }
@@ -124,7 +125,7 @@ struct Walker::State {
   /// Asks storage nothing about a file whose name and listed type say enough.
   Found visit_path(const std::string& path, unsigned char listed_type) {
     if (excludes(path)) return {};
-    if (is_system_name(last_part(path))) return pass_over("system");
+    if (is_system_name(last_part(path))) return pass_over(path, "system");
     const auto type = type_of_name(path);
     bool asked = false;
     try {
@@ -133,7 +134,7 @@ struct Walker::State {
         enter_folder(path);
         return {};
       }
-      if (type.kind == Type::other) return pass_over(type.text);
+      if (type.kind == Type::other) return pass_over(path, type.text);
       asked = true;
       return skips(path) ? Found() : visit_file(path, type);
     } catch (const BadItem& cause) {
@@ -168,9 +169,10 @@ struct Walker::State {
           {.name = name, .archive = std::make_unique<Archive>(archive, std::move(bytes)), .guessed = guessed});
       return {};
     }
-    if (type.kind != Type::image) return pass_over(extension_of(name));
+    if (type.kind != Type::image) return pass_over(name, extension_of(name));
     if (member.size > options.max_bytes) throw too_large(options.max_bytes);
-    const bool wanted = options.read_members && (!options.wants_bytes || options.wants_bytes(name));
+    const bool wanted =
+        options.read_members && (!member.skippable || !options.wants_bytes || options.wants_bytes(name));
     wanted ? read_member(archive, member, bytes) : bytes.clear();
     const auto size = wanted ? bytes.size() : member.size;
     return Entry{.kind = Entry::Kind::member,
@@ -183,8 +185,8 @@ struct Walker::State {
   Found visit_member(Archive& archive, const Archive::Member& member) {
     const auto name = levels.back().name + '/' + member.name;
     const auto type = type_of_name(member.name);
-    if (std::ranges::any_of(pieces(member.name, "/"), is_system_name)) return pass_over("system");
-    if (type.kind == Type::other) return pass_over(type.text);
+    if (std::ranges::any_of(pieces(member.name, "/"), is_system_name)) return pass_over(name, "system");
+    if (type.kind == Type::other) return pass_over(name, type.text);
     try {
       return skips(name) ? Found() : open_member(archive, member, name, type);
     } catch (const BadItem& cause) {
@@ -197,7 +199,7 @@ struct Walker::State {
     const Level level = std::move(levels.back());
     levels.pop_back();
     if (!level.archive || !level.archive->damage()) return {};
-    if (level.guessed && !level.archive->recognised()) return pass_over(extension_of(level.name));
+    if (level.guessed && !level.archive->recognised()) return pass_over(level.name, extension_of(level.name));
     return failure(level.name, *level.archive->damage());
   }
 

@@ -27,6 +27,8 @@ struct WalkOptions {
   bool read_members = true;
   /// The same for one member, by its name.
   std::function<bool(const std::string& name)> wants_bytes{};
+  /// Asked with the name of each file that is not an image. False leaves it out of `passed_over`.
+  std::function<bool(const std::string& name)> counts{};
 };
 
 /// Finds the images in files, folders and archives, one at a time and always in the same order: inputs as given,

@@ -13,8 +13,8 @@ swaflow_library(nodes
           input/data_framing.cpp input/decode.cpp input/read_dataset.cpp input/read_shards.cpp
           mixture/features.cpp mixture/fit.cpp mixture/read_table.cpp mixture/report.cpp mixture/score.cpp
           label/crash_guard.cpp label/estimate.cpp label/face_cutter.cpp label/find_faces.cpp label/input_reader.cpp
-          label/input_tag.cpp label/label_file.cpp label/rows.cpp label/save_crops.cpp label/tally.cpp label/walk.cpp
-          label/write_labels.cpp
+          label/input_tag.cpp label/label_file.cpp label/label_record.cpp label/merge_labels.cpp label/rows.cpp
+          label/save_crops.cpp label/tally.cpp label/walk.cpp label/write_labels.cpp
           output/evaluate.cpp output/evaluation.cpp output/save_images.cpp output/write_shards.cpp
           report/heat_map.cpp report/model_pages.cpp report/page.cpp report/tensorboard.cpp
   PUBLIC swaflow::pipeline swaflow::datasets swaflow::model swaflow::mixture swaflow::faces opencv_core opencv_imgproc
@@ -31,5 +31,5 @@ if(TARGET swaflow::swanet)
     SOURCES network.cpp network/explain.cpp network/infer.cpp network/labeller.cpp network/run_folder.cpp
             network/train.cpp network/train_options.cpp
     PUBLIC swaflow::nodes
-    PRIVATE swaflow::swanet swaflow::mixture)
+    PRIVATE swaflow::swanet swaflow::mixture Boost::headers)
 endif()

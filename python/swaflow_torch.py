@@ -202,6 +202,8 @@ class Shards(torch.utils.data.Dataset[tuple[Tensor, int]]):
             with h5py.File(path, locking=False) as shard:
                 if shard.attrs["version"] != 1 or shard.attrs["number"] != number:
                     raise ValueError(f"{path}: expected shard {number}, of format 1. Pack the data again.")
+                if "part" in shard["origin"].attrs:
+                    raise ValueError(f"{folder}: this is only a part of a data set. Join the parts with swaflow merge.")
                 names, finished = list(shard.attrs["classes"]), shard.attrs["last"]
                 self.classes = list(classes or names)
                 labels = {old: self.classes.index(name) for old, name in enumerate(names) if name in self.classes}

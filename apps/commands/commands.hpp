@@ -12,6 +12,7 @@ Command grid();
 Command explain();
 Command mixture_fit();
 Command label();
+Command merge();
 Command graph_run();
 Command graph_check();
 Command graph_draw();

@@ -2,6 +2,7 @@
 #include <boost/algorithm/string/split.hpp>
 
 #include <swaflow/apps/commands/commands.hpp>
+#include <swaflow/apps/parts.hpp>
 #include <swaflow/datasets/csv.hpp>
 #include <swaflow/datasets/file_type.hpp>
 
@@ -35,6 +36,7 @@ GraphSpec graph(const Command& command, const Arguments& arguments) {
     if (photos) spec.set("find_faces.at_least", arguments.setting("max-side"));
   }
   apply_options(command, arguments, spec);
+  apply_part(arguments, spec, "read_dataset", {"write_shards.out"}, fs::file_type::directory);
   if (!photos) spec.find("decode")->settings.try_emplace("at_least", spec.find("limit_size")->settings.at("max_side"));
   return spec;
 }
@@ -57,6 +59,7 @@ Command pack() {
            {"detector", "yunet|cascade|FILE|none",
             "The images are photos: store their faces. Boxes in a CSV file need no option."},
            {"seed", "N", "Decides which images are set aside (0).", "seed"},
+           part_option(),
            {"overwrite", "", "Start again.", "write_shards.overwrite"}},
           graph};
 }

@@ -74,6 +74,8 @@ Compute choose_compute(const std::string& device, const std::string& precision, 
   return compute;
 }
 
+int gpu_count() { return static_cast<int>(find_gpus().size()); }
+
 double matrix_multiply_gflops(const Compute& compute) {
   use_on_this_thread(compute);
   const std::int64_t side = compute.gpu ? 8192 : 2048;

@@ -26,6 +26,9 @@ struct Compute {
 /// A CUDA device that cannot be had is an Error. `auto` takes bf16 only where the hardware has it.
 Compute choose_compute(const std::string& device, const std::string& precision, int threads);
 
+/// How many GPUs CUDA offers.
+int gpu_count();
+
 /// The best rate that large matrix products reach there, measured now.
 double matrix_multiply_gflops(const Compute& compute);
 

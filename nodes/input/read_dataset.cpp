@@ -29,11 +29,12 @@ std::uint64_t fingerprint(const Catalog& catalog) {
   return sum;
 }
 
-class ReadDatasetNode : public Node, public DataSource, public Skippable {
+class ReadDatasetNode : public Node, public DataSource, public Skippable, public InParts {
  public:
   explicit ReadDatasetNode(ReadDataset options) : options_(std::move(options)) {}
 
   [[nodiscard]] const DataInfo& data() const override { return data_; }
+  [[nodiscard]] std::optional<Part> part() const override { return options_.part; }
   void skip(Test is_done) override { is_done_ = std::move(is_done); }
 
   void open() override {
@@ -63,6 +64,7 @@ class ReadDatasetNode : public Node, public DataSource, public Skippable {
     if (next_ == catalog_.entries.size()) return false;
     const std::size_t index = next_++;
     Catalog::Entry entry = std::move(catalog_.entries[index]);
+    if (options_.part && !options_.part->owns(entry.record.name)) return true;
     if (is_done_ && is_done_(index, entry.split)) return true;
     if (options_.photos && !entry.file.empty()) {
       entry.record.name = page_name(cat(entry.file, entry.member.empty() ? "" : "/", entry.member), entry.page);
@@ -112,7 +114,10 @@ Schema<ReadDataset> ReadDataset::schema() {
              "Cut the largest classes of train until about this many images are left. 0 keeps all.")
       .param("aligned", &ReadDataset::aligned, "For RAF-DB: the aligned faces, or else the original photos.")
       .param("photos", &ReadDataset::photos,
-             "The images are photos for find_faces: each is named by its whole path, and no framing is measured.");
+             "The images are photos for find_faces: each is named by its whole path, and no framing is measured.")
+      .param("part", &ReadDataset::part,
+             "Give only this share of the images, counted from 0. Classes, splits and framing are those of the whole.",
+             {.adjustable = true});
 }
 std::unique_ptr<Node> ReadDataset::make() const { return std::make_unique<ReadDatasetNode>(*this); }
 

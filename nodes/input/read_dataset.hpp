@@ -1,5 +1,6 @@
 #pragma once
 
+#include <swaflow/datasets/part.hpp>
 #include <swaflow/nodes/sample.hpp>
 #include <swaflow/pipeline/bind.hpp>
 
@@ -17,9 +18,18 @@ struct ReadDataset {
   std::size_t undersample = 0;
   bool aligned = true;
   bool photos = false;
+  std::optional<Part> part{};
 
   static Schema<ReadDataset> schema();
   [[nodiscard]] std::unique_ptr<Node> make() const;
+};
+
+/// What write_shards can learn of a read_dataset node.
+class InParts {
+ public:
+  virtual ~InParts() = default;
+  /// It is not in the lineage, so a node that writes must record it.
+  [[nodiscard]] virtual std::optional<Part> part() const = 0;
 };
 
 }  // namespace swaflow

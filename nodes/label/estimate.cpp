@@ -33,7 +33,7 @@ class SurveyNode : public Node {
   void open() override {
     WalkOptions options = options_.walk_options();
     options.wants_bytes = [this](const std::string&) { return place() < std::size_t(options_.sample); };
-    inputs_.emplace(options_.inputs, options);
+    inputs_.emplace(options_.inputs, options, options_.part);
   }
 
   void start() override {
@@ -67,7 +67,7 @@ class SurveyNode : public Node {
   [[nodiscard]] std::string result() const {
     std::string text;
     for (const auto& [type, count] : types_) text += std::format("{:>10}  {}\n", count, type);
-    for (const auto& [type, count] : inputs_->passed_over())
+    for (const auto& [type, count] : inputs_->listed().passed_over)
       text += std::format("{:>10}  {}, passed over\n", count, type);
     if (sample_.empty()) return text + "There are no images to label.\n";
     const double each = std::chrono::duration<double>(Clock::now() - began_).count() / double(sample_.size());

@@ -18,20 +18,44 @@ File open_journal(const fs::path& path) {
   return journal;
 }
 
-/// Nothing at the end, or at a line that was cut off.
-std::optional<Json> next_entry(std::istream& journal) {
-  std::string line;
-  if (!std::getline(journal, line) || journal.eof()) return {};
+/// Nothing if the line is no entry.
+std::optional<Json> parse_entry(const std::string& line) {
   Json entry = Json::parse(line, nullptr, false);
   if (!entry.is_object() || !entry.contains("bytes") || !entry.contains("sum")) return {};
   return entry;
 }
+
+/// Nothing at the end, or at a line that was cut off.
+std::optional<Json> next_entry(std::istream& journal) {
+  std::string line;
+  if (!std::getline(journal, line) || journal.eof()) return {};
+  return parse_entry(line);
+}
+
+Json ending_of(const Json& entry) { return entry.contains("finished") ? entry.value("listing", Json(true)) : Json(); }
 
 std::uint64_t size_of(const fs::path& path) { return fs::exists(path) ? fs::file_size(path) : 0; }
 
 }  // namespace
 
 LabelFile::LabelFile(fs::path path) : path_(std::move(path)), journal_(open_journal(path_)) {}
+
+fs::path LabelFile::main_file(const fs::path& path) {
+  const fs::path side = path.extension();
+  const fs::path main = fs::path(path).replace_extension();
+  const bool is_side = side == ".journal" || side == ".suspects" || (side == ".json" && main.has_extension());
+  return is_side ? main : path;
+}
+
+std::string LabelFile::line(Json entry, const std::string& piece) {
+  entry["bytes"] = piece.size();
+  entry["sum"] = hash_text(piece);
+  return entry.dump() + '\n';
+}
+
+std::string LabelFile::first_line(const Json& origin, const std::string& header) {
+  return line({{"format", version}, {"origin", origin}}, header);
+}
 
 bool LabelFile::has_content() const {
   std::ifstream journal(journal_.path());
@@ -74,7 +98,7 @@ bool LabelFile::replay(const Visit& visit) {
     if (hash_text(piece) != entry->at("sum")) return false;
     size_ += bytes;
     journal_size_ = journal.tellg();
-    finished_ = entry->contains("finished");
+    ending_ = ending_of(*entry);
     visit(*entry);
   }
   return size_ == size;
@@ -83,7 +107,9 @@ bool LabelFile::replay(const Visit& visit) {
 void LabelFile::start(const Json& origin, const std::string& header) {
   size_ = journal_size_ = 0;
   resume();
-  append({{"format", version}, {"origin", origin}}, header);
+  ending_ = {};
+  pending_entries_ = first_line(origin, header);
+  pending_pieces_ = header;
   commit();
 }
 
@@ -94,10 +120,8 @@ void LabelFile::resume() {
 }
 
 void LabelFile::append(Json entry, const std::string& piece) {
-  finished_ = entry.contains("finished");
-  entry["bytes"] = piece.size();
-  entry["sum"] = hash_text(piece);
-  pending_entries_.append(entry.dump()).push_back('\n');
+  ending_ = ending_of(entry);
+  pending_entries_ += line(std::move(entry), piece);
   pending_pieces_ += piece;
 }
 
@@ -119,10 +143,54 @@ void LabelFile::commit() {
   size_ += std::exchange(pending_pieces_, {}).size();
 }
 
-void LabelFile::finish() {
+void LabelFile::finish(const Json& listing) {
   commit();
-  if (!finished_) append({{"finished", true}}, "");
+  Json entry{{"finished", true}};
+  if (!listing.is_null()) entry["listing"] = listing;
+  if (ending_ != ending_of(entry)) append(entry, "");
   commit();
+}
+
+std::string_view LabelReader::Blocks::rest() {
+  constexpr std::uint64_t block_size = 1 << 15;
+  if (used == block.size()) {
+    const File file(path, O_RDONLY);
+    block.resize(std::min(block_size, std::max(file.size(), offset) - offset));
+    file.read_at(offset, std::as_writable_bytes(std::span(block)));
+    offset += block.size();
+    used = 0;
+  }
+  return std::string_view(block).substr(used);
+}
+
+bool LabelReader::Blocks::take(std::size_t most, std::string& text) {
+  const std::string_view taken = rest().substr(0, most);
+  text += taken;
+  used += taken.size();
+  return !taken.empty();
+}
+
+bool LabelReader::next() {
+  line_.clear();
+  piece_.clear();
+  while (!line_.ends_with('\n')) {
+    const std::string_view rest = journal_.rest();
+    if (journal_.take(std::min(rest.find('\n'), rest.size()) + 1, line_)) continue;
+    if (!file_.rest().empty()) throw edited();
+    return false;
+  }
+  std::optional<Json> entry = parse_entry(line_);
+  if (!entry) throw edited();
+  entry_ = std::move(*entry);
+  for (const std::uint64_t bytes = entry_.at("bytes"); piece_.size() < bytes;) {
+    if (!file_.take(bytes - piece_.size(), piece_)) throw edited();
+  }
+  if (hash_text(piece_) != entry_.at("sum")) throw edited();
+  return true;
+}
+
+Error LabelReader::edited() const {
+  return Error(path(), " was edited or cut short after swaflow wrote it. Copy it again, or label it with --overwrite.");
 }
 
 }  // namespace swaflow

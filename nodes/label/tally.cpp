@@ -68,13 +68,12 @@ void Tally::add(const Json& note) {
   doubtful_.offer(note.at("confidence"), note);
 }
 
-bool Tally::any_readable() const {
-  return std::ranges::any_of(statuses_, [](const auto& status) { return !is_failure(status.first); });
-}
-
-std::string Tally::first_failure() const {
+void Tally::require_readable() const {
+  if (statuses_.empty()) throw Error("no images were found. Check the inputs; --dry-run counts what is there.");
+  if (!std::ranges::all_of(statuses_, [](const auto& status) { return is_failure(status.first); })) return;
   const Json& note = failed_.notes.begin()->second;
-  return cat(note.at("path").get<std::string>(), ": ", note.at("error").get<std::string>());
+  throw Error("no image could be read. ", note.at("path").get<std::string>(), ": ",
+              note.at("error").get<std::string>());
 }
 
 Json Tally::page() const {

@@ -16,10 +16,8 @@ class Tally {
   void add(const Json& note);
 
   [[nodiscard]] const std::map<std::string, std::uint64_t>& statuses() const { return statuses_; }
-  /// Some image could be read, whether or not it showed a face.
-  [[nodiscard]] bool any_readable() const;
-  /// The first failure, as "path: cause".
-  [[nodiscard]] std::string first_failure() const;
+  /// An Error unless some image could be read, whether or not it showed a face.
+  void require_readable() const;
   /// For pages/label.html.
   [[nodiscard]] Json page() const;
 

@@ -12,6 +12,8 @@ class WalkNode : public Node, public Walking {
 
   [[nodiscard]] Execution execution() const override { return {.own_threads = 1}; }
   [[nodiscard]] const std::vector<std::string>& paths() const override { return options_.inputs; }
+  [[nodiscard]] std::optional<Part> part() const override { return options_.part; }
+  [[nodiscard]] Listed listed() const override { return ended_ ? inputs_->listed() : Listed{}; }
   void exclude(const fs::path& path) override { walk_.exclude.push_back(path); }
   void continue_after(std::shared_ptr<DoneInputs> done) override { done_ = std::move(done); }
   [[nodiscard]] std::optional<std::uint64_t> total() const override {
@@ -25,7 +27,7 @@ class WalkNode : public Node, public Walking {
     if (options_.list.empty()) counter_ = std::jthread([this](const std::stop_token& stop) { count(stop); });
     WalkOptions options = walk_;
     options.wants_bytes = [this](const std::string& name) { return !done_->is_unclaimed(name); };
-    inputs_.emplace(options_.inputs, options);
+    inputs_.emplace(options_.inputs, options, options_.part);
   }
 
   bool produce(Output& out) override {
@@ -43,7 +45,8 @@ class WalkNode : public Node, public Walking {
 
  private:
   void send(InputReader::Input input, Output& out) {
-    const std::uint64_t index = next_++;
+    const std::uint64_t index = input.index;
+    ++given_;
     InputTag& tag = *input.tag;
     tag.before = done_->claim(tag.name);
     tag.done = done_;
@@ -55,9 +58,12 @@ class WalkNode : public Node, public Walking {
   }
 
   bool end() {
-    total_ = next_;
-    const auto& others = inputs_->passed_over();
-    if (!others.empty()) context().note(cat("Passed over, as they are not images: ", describe_counts(others), "."));
+    total_ = given_;
+    ended_ = true;
+    const Listed all = listed();
+    if (options_.part)
+      context().note(cat("Part ", options_.part->text(), " has ", given_, " of ", all.count, " images."));
+    if (!all.passed_over.empty()) context().note(describe_passed_over(all.passed_over));
     return false;
   }
 
@@ -65,9 +71,10 @@ class WalkNode : public Node, public Walking {
   void count(const std::stop_token& stop) try {
     Walker walker(options_.inputs, {.exclude = walk_.exclude, .read_members = false});
     std::uint64_t files = 0;
-    for (; const auto entry = walker.next(); ++files) {
+    while (const auto entry = walker.next()) {
       using enum Walker::Entry::Kind;
       if (stop.stop_requested() || entry->kind == member || entry->kind == shard) return;
+      files += !options_.part || options_.part->owns(entry->name);
     }
     total_ = files;
   } catch (const Error&) {
@@ -78,7 +85,8 @@ class WalkNode : public Node, public Walking {
   WalkOptions walk_;
   std::shared_ptr<DoneInputs> done_ = std::make_shared<DoneInputs>();
   std::optional<InputReader> inputs_;
-  std::uint64_t next_ = 0;
+  std::uint64_t given_ = 0;
+  std::atomic<bool> ended_ = false;
   bool has_sent_ = false;
   std::atomic<std::uint64_t> total_ = 0;
   std::jthread counter_;

@@ -12,6 +12,7 @@ struct Walk {
   std::vector<std::string> inputs{};
   std::filesystem::path list{};
   int max_megabytes = 512;
+  std::optional<Part> part{};
 
   static Schema<Walk> schema();
   [[nodiscard]] std::unique_ptr<Node> make() const;
@@ -24,7 +25,8 @@ struct Walk {
   static Schema<Step> with_inputs(Schema<Step> schema) {
     return schema.param("inputs", &Walk::inputs, "Files, folders, archives and shards.", {.adjustable = true})
         .param("list", &Walk::list, "A file with more of them, one a line. - is standard input.")
-        .param("max_megabytes", &Walk::max_megabytes, "A larger file or member is too_large.", {.min = 1});
+        .param("max_megabytes", &Walk::max_megabytes, "A larger file or member is too_large.", {.min = 1})
+        .param("part", &Walk::part, "Give only this share of them, counted from 0.", {.adjustable = true});
   }
 };
 
@@ -33,10 +35,14 @@ class Walking {
  public:
   virtual ~Walking() = default;
   [[nodiscard]] virtual const std::vector<std::string>& paths() const = 0;
+  /// It is not in the lineage, so a node that writes must record it.
+  [[nodiscard]] virtual std::optional<Part> part() const = 0;
   virtual void exclude(const fs::path& path) = 0;
   virtual void continue_after(std::shared_ptr<DoneInputs> done) = 0;
   /// How many inputs there are, once that is known. Safe during the run.
   [[nodiscard]] virtual std::optional<std::uint64_t> total() const = 0;
+  /// Empty until the walk has ended.
+  [[nodiscard]] virtual Listed listed() const = 0;
 };
 
 /// Sends the input on: as a failure if its record says so.

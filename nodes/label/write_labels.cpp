@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <chrono>
+#include <format>
 #include <set>
 
 #include <swaflow/datasets/file_type.hpp>
@@ -11,6 +12,7 @@
 #include <swaflow/nodes/label/crash_guard.hpp>
 #include <swaflow/nodes/label/find_faces.hpp>
 #include <swaflow/nodes/label/label_file.hpp>
+#include <swaflow/nodes/label/label_record.hpp>
 #include <swaflow/nodes/label/save_crops.hpp>
 #include <swaflow/nodes/label/tally.hpp>
 #include <swaflow/nodes/label/walk.hpp>
@@ -35,15 +37,9 @@ LabelRow row_of(const Item& item) {
   return row;
 }
 
-Settings settings_of(const Json& texts) {
-  Settings settings;
-  for (const auto& [key, text] : texts.items()) settings[key] = {{text.get<std::string>()}};
-  return settings;
-}
-
 /// Inputs may be added, as a shell's pattern does when there are new photos.
 std::vector<std::string> changes_between(const Json& before, const Json& now) {
-  auto changes = differences(settings_of(before.at("settings")), settings_of(now.at("settings")));
+  auto changes = changed_settings(before, now);
   const auto inputs = now.at("inputs").get<std::set<std::string>>();
   for (const auto& input : before.at("inputs").get<std::vector<std::string>>()) {
     if (!inputs.contains(input)) changes.push_back(cat(input, " was among the inputs"));
@@ -67,6 +63,10 @@ class WriteLabelsNode : public Node {
   void open() override {
     const auto walks = context().upstream<Walking>();
     if (walks.size() == 1) walk_ = walks.front();
+    for (const Walking* walk : walks) {
+      if (walk->part() && !walk_) throw UsageError("a part needs a graph with one walk.");
+      part_ = walk->part();
+    }
     const auto crops = context().upstream<CropFolder>();
     const bool named_json = detail::extension_of(options_.out.native()) == ".jsonl";
     format_ = {options_.format == "jsonl" || (options_.format == "auto" && named_json),
@@ -100,16 +100,15 @@ class WriteLabelsNode : public Node {
 
   bool produce(Output& /*out*/) override {
     if (file_) {
-      file_->finish();
+      file_->finish(listing());
       guard_->remove();
       write_record(true);
     }
     if (done_->changed().count > 0) warn(describe(done_->changed(), "Changed"));
     if (done_->unclaimed() > 0) warn(describe(removed(), "Removed"));
     write_report();
-    if (tally_->statuses().empty())
-      throw Error("no images were found. Check the inputs; --dry-run counts what is there.");
-    if (!tally_->any_readable()) throw Error("no image could be read. ", tally_->first_failure());
+    // One of many parts may well have no image, or only bad ones.
+    if (!part_ || part_->count == 1 || walk_->listed().count == 0) tally_->require_readable();
     context().note(cat("Rows", file_ ? cat(" in ", options_.out) : "", ": ", describe_counts(tally_->statuses()), "."));
     return false;
   }
@@ -140,7 +139,7 @@ class WriteLabelsNode : public Node {
 
     file_.emplace(out);
     const std::optional<Json> before = file_->origin();
-    if (file_->has_content() && !options_.overwrite) {
+    if (!options_.overwrite && (file_->has_content() || is_finished_part(before))) {
       if (!before) throw foreign();
       continue_file(*before);
     } else {
@@ -152,6 +151,12 @@ class WriteLabelsNode : public Node {
     write_record(false);
     guard_ = std::make_shared<CrashGuard>(file_->beside(".suspects"));
     for (Guardable* decoder : context().upstream<Guardable>()) decoder->guard_with(guard_);
+  }
+
+  /// Even one without rows is continued, since merge puts what is added after the rows of each finished run.
+  bool is_finished_part(const std::optional<Json>& before) {
+    return part_ && before && changes_between(*before, origin()).empty() && file_->replay([](const Json&) {}) &&
+           file_->finished();
   }
 
   void continue_file(const Json& before) {
@@ -186,6 +191,7 @@ class WriteLabelsNode : public Node {
     for (const auto& [key, setting] : context().lineage())
       settings[escape_bytes(key)] = escape_bytes(to_string(setting));
     settings.erase("batch.size");
+    if (part_) settings[part_key] = part_->text();
     settings[escape_bytes(context().name()) + ".format"] = format_.json ? "jsonl" : "csv";
     Json inputs = Json::array();
     for (const std::string& path : walk_ ? walk_->paths() : std::vector<std::string>())
@@ -207,21 +213,25 @@ class WriteLabelsNode : public Node {
     return record;
   }
 
+  /// Null unless this is a part.
+  [[nodiscard]] Json listing() const {
+    if (!part_) return {};
+    const Listed listed = walk_->listed();
+    return {{"count", listed.count}, {"hash", std::format("{:016x}", listed.hash)}};
+  }
+
   void write_record(bool finished) const {
     Json text = record();
     text["finished"] = finished;
     if (finished) text["rows"] = tally_->statuses();
+    if (finished && walk_) text["passed_over"] = walk_->listed().passed_over;
+    if (finished && part_) text["listing"] = listing();
     write_file(file_->beside(".json"), text.dump(2) + "\n");
   }
 
   void write_report() const {
     if (options_.report.empty()) return;
-    Json page = tally_->page();
-    page["record"] = record();
-    page["images"] = inputs_done_;
-    page["out"] = file_ ? escape_bytes(options_.out.native()) : "";
-    page["warnings"] = warnings_;
-    write_page(options_.report, "label", page);
+    write_label_report(options_.report, *tally_, record(), inputs_done_, file_ ? options_.out : "", warnings_);
     context().note(cat("Report: ", options_.report));
   }
 
@@ -230,9 +240,12 @@ class WriteLabelsNode : public Node {
     const Stamp stamp = tag ? tag->stamp : Stamp{};
     Json notes = std::exchange(notes_, Json::array());
     context().progress({"label", ++inputs_done_, walk_ ? walk_->total() : std::nullopt});
+    const std::uint64_t index = input_->index;
     const std::string name = escape_bytes(":" + std::exchange(input_, {})->name());
     if (!file_) return;
-    file_->append({{"input", name}, {"stamp", {stamp.size, stamp.time}}, {"rows", std::move(notes)}}, rows_);
+    Json entry{{"input", name}, {"stamp", {stamp.size, stamp.time}}, {"rows", std::move(notes)}};
+    if (part_) entry["at"] = index;
+    file_->append(std::move(entry), rows_);
     rows_.clear();
     const auto began = Clock::now();
     if (began < next_commit_) return;
@@ -255,6 +268,7 @@ class WriteLabelsNode : public Node {
   WriteLabels options_;
   RowFormat format_;
   Walking* walk_ = nullptr;
+  std::optional<Part> part_;
   std::optional<File> stream_;
   std::optional<LabelFile> file_;
   std::shared_ptr<CrashGuard> guard_;
@@ -275,10 +289,7 @@ void check_names(const WriteLabels& step) {
   if (step.format == "auto" && out != ".csv" && out != ".jsonl" && !is_stream(step.out)) {
     throw UsageError(step.out, " should end in .csv or .jsonl. For another name, give the format.");
   }
-  const std::string report = detail::extension_of(step.report.native());
-  if (!step.report.empty() && ((report != ".html" && report != ".htm") || step.report == step.out)) {
-    throw UsageError("the report ", step.report, " should be a file of its own that ends in .html.");
-  }
+  check_report_name(step.report, step.out);
 }
 
 }  // namespace

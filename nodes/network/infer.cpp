@@ -1,5 +1,12 @@
 #include <swaflow/nodes/network/infer.hpp>
 
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
+
 #include <swaflow/model/mixture/classifier.hpp>
 #include <swaflow/model/model_file.hpp>
 #include <swaflow/model/swanet/inference.hpp>
@@ -12,26 +19,45 @@
 namespace swaflow {
 namespace {
 
+/// "cuda:0,cuda:1" as its names. With no GPU, "cuda:all" is "cuda", whose error says why there is none.
+std::vector<std::string> device_names(const std::string& list) {
+  std::vector<std::string> names;
+  if (list != "cuda:all") return boost::split(names, list, boost::is_any_of(","));
+  for (int gpu = 0; gpu < gpu_count(); ++gpu) names.push_back(cat("cuda:", gpu));
+  return names.empty() ? std::vector<std::string>{"cuda"} : names;
+}
+
+/// A thread for each device. A batch goes to whichever is free, and the graph keeps the results in order.
 class InferNode : public Node, public Predictor {
  public:
-  explicit InferNode(Infer options) : options_(std::move(options)) {}
+  explicit InferNode(Infer options) : options_(std::move(options)), names_(device_names(options_.device)) {}
 
-  [[nodiscard]] Execution execution() const override { return {.own_threads = 1, .itemwise = true}; }
+  [[nodiscard]] Execution execution() const override {
+    return {.parallel = names_.size() > 1, .own_threads = static_cast<int>(names_.size()), .itemwise = true};
+  }
   [[nodiscard]] const ModelInfo& model() const override { return model_; }
   [[nodiscard]] const fs::path& model_path() const override { return path_; }
 
   void open() override {
-    compute_ = choose_compute(options_.device, options_.precision, context().threads());
+    const int threads = std::max(1, context().threads() / static_cast<int>(names_.size()));
+    std::vector<std::string> descriptions;
+    for (const std::string& name : names_) {
+      descriptions.push_back(computes_.emplace_back(choose_compute(name, options_.precision, threads)).description);
+    }
     path_ = find_model(options_.model);
     model_ = read_model_info(path_);
     classes_ = std::make_shared<const std::vector<std::string>>(model_.classes);
-    context().note(cat("Device: ", is_mixture() ? "the CPU" : compute_.description, "."));
+    context().note(cat("Device: ", is_mixture() ? "the CPU" : join(descriptions, "; "), "."));
     context().note(describe_model(options_.model, model_));
   }
 
-  void start() override {
-    classifier_ = is_mixture() ? std::make_unique<MixtureClassifier>(load_mixture_classifier(path_))
-                               : load_classifier(path_, compute_);
+  void start() override { this_device(); }
+
+  bool produce(Output& /*out*/) override {
+    std::vector<std::string> shares;
+    for (const Device& device : devices_) shares.push_back(cat(device.batches, " on ", device.name));
+    if (names_.size() > 1) context().note(cat("Batches: ", join(shares), "."));
+    return false;
   }
 
   void accept(Item& item, Output& out) override {
@@ -39,8 +65,10 @@ class InferNode : public Node, public Predictor {
     // Fitting changes the pixels, and later nodes should see the ones that came in.
     Samples fitted(batch.size());
     for (std::size_t i = 0; i < batch.size(); ++i) static_cast<Canvas&>(fitted[i]) = batch[i];
+    Device& device = this_device();
+    device.batches += !batch.empty();
     Scores scores =
-        batch.empty() ? Scores{} : classifier_->score(pictures_for(fitted, model_.input), options_.embeddings);
+        batch.empty() ? Scores{} : device.classifier->score(pictures_for(fitted, model_.input), options_.embeddings);
     for (std::size_t i = 0; i < batch.size(); ++i) {
       Prediction& prediction = batch[i].prediction = {classes_, softmax(scores.logits[i], model_.temperature)};
       if (!std::isfinite(prediction.probabilities.front()))
@@ -51,14 +79,36 @@ class InferNode : public Node, public Predictor {
   }
 
  private:
+  struct Device {
+    std::string name;
+    std::thread::id owner;
+    std::unique_ptr<Classifier> classifier{};
+    std::uint64_t batches = 0;
+  };
+
+  /// A thread takes the next device at its first call, and loads the model there.
+  Device& this_device() {
+    std::unique_lock lock(mutex_);
+    const auto known = std::ranges::find(devices_, std::this_thread::get_id(), &Device::owner);
+    if (known != devices_.end()) return *known;
+    const std::size_t index = devices_.size() % names_.size();
+    Device& device = devices_.emplace_back(names_[index], std::this_thread::get_id());
+    lock.unlock();
+    device.classifier = is_mixture() ? std::make_unique<MixtureClassifier>(load_mixture_classifier(path_))
+                                     : load_classifier(path_, computes_[index]);
+    return device;
+  }
+
   [[nodiscard]] bool is_mixture() const { return model_.architecture == MixtureClassifier::architecture; }
 
   Infer options_;
-  Compute compute_;
+  std::vector<std::string> names_;
+  std::vector<Compute> computes_;
   fs::path path_;
   ModelInfo model_;
   Classes classes_;
-  std::unique_ptr<Classifier> classifier_;
+  std::mutex mutex_;
+  std::deque<Device> devices_;
 };
 
 }  // namespace
@@ -73,7 +123,8 @@ std::string describe_model(const fs::path& model, const ModelInfo& info) {
 Schema<Infer> Infer::schema() {
   return with_compute(
       Schema<Infer>("infer",
-                    "Runs a model on batches, and gives their samples back in order, each with its prediction.")
+                    "Runs a model on batches, and gives their samples back in order, each with its prediction. "
+                    "It shares them among several devices, given as cuda:0,cuda:1 or cuda:all.")
           .param("model", &Infer::model, "A model file or a run's folder. Empty for the bundled model.",
                  {.adjustable = true})
           .param("embeddings", &Infer::embeddings, "Also keep the features that the model classifies."));

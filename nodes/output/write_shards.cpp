@@ -1,15 +1,20 @@
 #include <swaflow/nodes/output/write_shards.hpp>
 
+#include <ranges>
 #include <unordered_set>
 
+#include <swaflow/datasets/shard_parts.hpp>
+#include <swaflow/nodes/input/read_dataset.hpp>
 #include <swaflow/nodes/label/crash_guard.hpp>
 #include <swaflow/nodes/label/find_faces.hpp>
+#include <swaflow/nodes/label/walk.hpp>
 #include <swaflow/nodes/roles.hpp>
 
 namespace swaflow {
 namespace {
 
-/// Samples that have no split go into the output folder itself.
+/// Samples that have no split go into the output folder itself. They are finished from the last, so that a data
+/// set whose train split is whole lacks no other.
 const std::array<std::string, 4> splits{"", "train", "valid", "test"};
 
 /// Says what each split holds, and how much of it the model will have seen in training.
@@ -44,6 +49,31 @@ std::vector<std::string> summarise(const std::map<std::string, ShardSet>& sets, 
   return lines;
 }
 
+/// Deletes sound shards. Anything else is someone's own, or edited, and is kept.
+void remove_shards(const std::vector<fs::path>& files, const std::function<void(const std::string&)>& note) {
+  for (const fs::path& file : files) {
+    try {
+      ShardSet(file, ShardSet::Unfinished::accept).verify();
+      fs::remove(file);
+    } catch (const Error&) {
+      const fs::path renamed = fs::path(file) += ".old";
+      fs::rename(file, renamed);
+      note(cat("Kept ", file, " as ", set_aside(renamed), "."));
+    }
+  }
+  // An empty folder would pass for a split that lost its shards.
+  if (std::error_code not_empty; !files.empty()) fs::remove(files.front().parent_path(), not_empty);
+}
+
+ShardLimits limits_of(const WriteShards& options) {
+  return {.bytes = static_cast<std::uint64_t>(options.shard_megabytes) << 20};
+}
+
+bool has_image(const ShardSet& set) {
+  return std::ranges::any_of(std::views::iota(std::size_t{0}, set.size()),
+                             [&](auto row) { return set.record(row).status == "ok"; });
+}
+
 std::string cause_of(const Failure& failure) { return failure.message.empty() ? failure.status : failure.message; }
 
 class WriteShardsNode : public Node {
@@ -60,15 +90,16 @@ class WriteShardsNode : public Node {
       info_.origin["detector"] = to_setting(faces->detector_name());
     }
     total_ = data.count;
-    make_folders(options_.out);
+    const auto sources = context().upstream<Skippable>();
+    by_index_ = sources.size() == 1 && context().is_itemwise();
+    record_part();
     open_earlier_shards();
+    make_folders(options_.out);
     for (Guardable* decoder : context().upstream<Guardable>()) {
       if (!guard_) guard_ = std::make_shared<CrashGuard>(options_.out / ".suspects");
       decoder->guard_with(guard_);
     }
 
-    const auto sources = context().upstream<Skippable>();
-    by_index_ = sources.size() == 1 && context().is_itemwise();
     if (by_index_ && context().is_sole_reader()) {
       sources.front()->skip([done = done_](std::uint64_t index, const std::string& split) {
         return done.contains(split) && index < done.at(split);
@@ -80,14 +111,18 @@ class WriteShardsNode : public Node {
   void accept_failure(Item& item, Output& out) override { store(item, {}, out); }
 
   bool produce(Output& /*out*/) override {
-    if (done_.empty() && images_ == 0) throw Error("no image could be read", first_error_, ".");
+    // One of many parts may well have no image, or only bad ones.
+    if (done_.empty() && images_ == 0 && !part_) throw Error("no image could be read", first_error_, ".");
     std::map<std::string, ShardSet> sets;
-    for (auto& [split, writer] : writers_) {
-      if (!writer.finished()) {
-        writer.advance(position_ + 1);
-        writer.finish();
+    for (const std::string& split : splits | std::views::reverse) {
+      // A part has every split, so that merge can tell an empty one from a missing one.
+      if (!writers_.contains(split) && (!part_ || split.empty())) continue;
+      ShardWriter& shards = writer(split);
+      if (!shards.finished()) {
+        shards.advance(part_ ? total_ : position_ + 1);
+        shards.finish();
       }
-      sets.emplace(split, options_.out / split);
+      sets.try_emplace(split, options_.out / split, ShardSet::Unfinished::accept);
     }
     if (guard_) guard_->remove();
     for (const std::string& line : summarise(sets, options_.out)) context().note(line);
@@ -101,6 +136,14 @@ class WriteShardsNode : public Node {
   }
 
  private:
+  void record_part() {
+    for (const InParts* source : context().upstream<InParts>()) part_ = part_ ? part_ : source->part();
+    for (const Walking* walk : context().upstream<Walking>()) part_ = part_ ? part_ : walk->part();
+    if (!part_) return;
+    if (!by_index_) throw UsageError("shards in parts need a chain of itemwise nodes from one read_dataset.");
+    info_.origin[part_key] = to_setting(*part_);
+  }
+
   void open_earlier_shards() {
     for (const std::string& split : splits) {
       const auto files = shard_files(options_.out / split);
@@ -112,7 +155,6 @@ class WriteShardsNode : public Node {
     if (!done_.empty()) context().note(cat("Continuing ", options_.out, "."));
   }
 
-  /// Deletes sound shards, unless the graph reads them. Anything else is someone's own, or edited, and is kept.
   void clear(const std::vector<fs::path>& files) const {
     for (const DataSource* source : context().upstream<DataSource>()) {
       const auto& shards = source->data().shards;
@@ -121,22 +163,12 @@ class WriteShardsNode : public Node {
         throw Error(options_.out, " is what this graph reads, so it cannot be overwritten. Choose another output.");
       }
     }
-    for (const fs::path& file : files) {
-      try {
-        ShardSet(file, ShardSet::Unfinished::accept).verify();
-        fs::remove(file);
-      } catch (const Error&) {
-        const fs::path renamed = fs::path(file) += ".old";
-        fs::rename(file, renamed);
-        context().note(cat("Kept ", file, " as ", set_aside(renamed), "."));
-      }
-    }
+    remove_shards(files, [&](const std::string& line) { context().note(line); });
   }
 
   ShardWriter& writer(const std::string& split) {
     if (std::ranges::count(splits, split) == 0) throw UsageError("'", split, "' is not train, valid or test.");
-    const ShardLimits limits{.bytes = static_cast<std::uint64_t>(options_.shard_megabytes) << 20};
-    return writers_.try_emplace(split, options_.out / split, info_, limits).first->second;
+    return writers_.try_emplace(split, options_.out / split, info_, limits_of(options_)).first->second;
   }
 
   void store(const Item& item, const cv::Mat& pixels, Output& out) {
@@ -173,12 +205,40 @@ class WriteShardsNode : public Node {
   /// For each split, the position up to which an earlier run has written it.
   std::map<std::string, std::uint64_t> done_;
   std::shared_ptr<CrashGuard> guard_;
+  std::optional<Part> part_;
   bool by_index_ = false;
   std::uint64_t total_ = 0, received_ = 0, position_ = 0, images_ = 0;
   std::string first_error_;
 };
 
 }  // namespace
+
+void merge_shards(const std::vector<fs::path>& parts, const WriteShards& to, const GraphOptions& run) {
+  const auto note = [&](const std::string& line) { run.on_note ? run.on_note(line) : void(); };
+  for (const fs::path& part : parts) {
+    if (fs::exists(part) && fs::exists(to.out) && fs::equivalent(part, to.out))
+      throw Error(to.out, " is among the parts. Leave it out, or choose another --out.");
+  }
+  const ShardParts from(parts);
+  // What is there must be of this very data set, before anything is added to it.
+  std::map<std::string, ShardWriter> writers;
+  for (const std::string& split : splits) {
+    const auto files = shard_files(to.out / split);
+    if (to.overwrite) remove_shards(files, note);
+    if (!to.overwrite && !files.empty()) writers.try_emplace(split, to.out / split, from.info(), limits_of(to));
+  }
+  std::map<std::string, ShardSet> sets;
+  for (const std::string split : ShardParts::splits) {
+    if (!from.has_rows(split)) continue;
+    ShardWriter& writer = writers.try_emplace(split, to.out / split, from.info(), limits_of(to)).first->second;
+    from.copy(split, writer, [&, task = "merge " + split](std::uint64_t place) {
+      if (run.on_progress) run.on_progress({task, place + 1, from.inputs()});
+    });
+    sets.emplace(split, to.out / split);
+  }
+  for (const std::string& line : summarise(sets, to.out)) note(line);
+  if (std::ranges::none_of(sets | std::views::values, has_image)) throw Error("no image could be read.");
+}
 
 Schema<WriteShards> WriteShards::schema() {
   return Schema<WriteShards>("write_shards",

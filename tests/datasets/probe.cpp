@@ -1,5 +1,6 @@
 // datasets_probe decode FILE...    for each page, a line "ok height width channels" and the pixels, or a bad status
 // datasets_probe walk INPUT...     a CSV row an entry; SKIP=N passes over the names of the first N
+// datasets_probe shares ARCHIVE... a CSV row of entries' names when it reads every member, and one for each of 3 parts
 // datasets_probe catalog SOURCE    a CSV row an entry: name, split, class, image width, box x and width
 // datasets_probe pack SOURCE OUT LIST...    packs the test split, and prints the size of each subset
 #include <iostream>
@@ -8,6 +9,7 @@
 #include <swaflow/datasets/catalog.hpp>
 #include <swaflow/datasets/csv.hpp>
 #include <swaflow/datasets/decode.hpp>
+#include <swaflow/datasets/part.hpp>
 #include <swaflow/datasets/path_text.hpp>
 #include <swaflow/datasets/subsets.hpp>
 #include <swaflow/datasets/walk.hpp>
@@ -49,6 +51,14 @@ void print_walk(const std::vector<std::string>& inputs) {
   }
 }
 
+void print_shares(const std::string& archive) {
+  for (const Part part : {Part{0, 1}, Part{0, 3}, Part{1, 3}, Part{2, 3}}) {
+    Walker walker({archive}, {.wants_bytes = [&](const std::string& name) { return part.owns(name); }});
+    while (const auto entry = walker.next()) std::cout << csv_field(escape_path(entry->name)) << ',';
+    std::cout << '\n';
+  }
+}
+
 void print_catalog(const std::string& source) {
   const auto catalog = read_catalog(source, {.valid_share = 0});
   MemberReader members;
@@ -82,6 +92,7 @@ int main(int count, char** words) try {
   if (command == "pack") pack_test_split(paths);
   for (const auto& path : paths) {
     if (command == "decode") print_pages(path);
+    if (command == "shares") print_shares(path);
     if (command == "catalog") print_catalog(path);
   }
 } catch (const Error& error) {

@@ -150,6 +150,34 @@ def test_encrypted_and_deflate64_members_say_how_to_repack(tmp_path, field, valu
     assert advice in rows("walk", tmp_path / "x.zip")[0][2]
 
 
+class Pipe(io.BytesIO):
+    """A zip that is written to it has each member's size after the member."""
+
+    def seek(self, *_):
+        raise OSError
+
+
+def test_a_damaged_archive_lists_the_same_whichever_members_are_read(tmp_path):
+    members = {f"{i}.png": photo(5 + i) + bytes(300) for i in range(8)}
+    piped = Pipe()
+    with zipfile.ZipFile(piped, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    zips = [zipped(members), zipped(members, zipfile.ZIP_STORED), zipped(members, zipfile.ZIP_BZIP2), piped.getvalue()]
+    chance, names = np.random.default_rng(0), []
+    for whole in [*zips, tar(members), tar(members, "gz")] * 100:
+        data = bytearray(whole)
+        for start in chance.integers(len(data), size=chance.integers(1, 4)):
+            length = chance.choice([1, 40, 900])
+            data[start : start + length] = chance.bytes(length)
+        data = bytes(data[: chance.choice([len(data), len(data), chance.integers(len(data))])])
+        names.append(f"{len(names)}.zip")
+        (tmp_path / names[-1]).write_bytes(tar({"in.zip": data}) if chance.random() < 0.2 else data)
+    listings = rows("shares", *names, cwd=tmp_path)
+    assert len(listings) == 4 * len(names)
+    assert [(listings[i - i % 4], found) for i, found in enumerate(listings) if found != listings[i - i % 4]] == []
+
+
 def test_a_name_in_an_old_encoding_keeps_its_bytes(tmp_path):
     data = zipped({"cafX.png": photo(5)}).replace(b"cafX", b"caf\x82")
     assert walk(tmp_path, "x.zip", data) == ["x.zip/caf\\x82.png ok"]

@@ -1,0 +1,37 @@
+#include <swaflow/apps/commands/commands.hpp>
+#include <swaflow/apps/console.hpp>
+#include <swaflow/nodes/label/merge_labels.hpp>
+#include <swaflow/nodes/output/write_shards.hpp>
+
+namespace swaflow::app {
+namespace {
+
+void perform(const Arguments& arguments) {
+  if (arguments.get("out").empty()) throw UsageError("merge needs --out, the file or folder for the whole.");
+  const std::vector<fs::path> parts(arguments.words.begin(), arguments.words.end());
+  Console console(arguments.has("quiet"));
+  const GraphOptions run{.on_note = [&](const std::string& line) { console.note(line); },
+                         .on_progress = [&](const Progress& progress) { console.progress(progress); }};
+  if (!fs::is_directory(parts.front())) {
+    return merge_labels({parts, arguments.get("out"), arguments.get("report"), arguments.has("overwrite")}, run);
+  }
+  if (arguments.has("report")) throw UsageError("--report is for label files, and ", parts.front(), " is a folder.");
+  merge_shards(parts, {.out = arguments.get("out"), .overwrite = arguments.has("overwrite")}, run);
+}
+
+}  // namespace
+
+Command merge() {
+  return {"merge",
+          "PART...",
+          "Join what label or pack wrote with --part into what one run would have written.",
+          {"merge faces.part-* --out faces.csv", "merge data.part-* --out data"},
+          {{"out", "FILE|DATA", "The label file, or the folder for the shards."},
+           {"report", "FILE.html", "As label's. It has pictures if the parts were labelled with --report."},
+           {"overwrite", "", "Replace other output. An edited file is kept under another name."},
+           {"quiet", "", "Print only errors."}},
+          {},
+          perform};
+}
+
+}  // namespace swaflow::app
