@@ -3,7 +3,7 @@ find_package(indicators REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_executable(swaflow
-  main.cpp command.cpp command_line.cpp console.cpp drawn_faces.cpp parts.cpp runner.cpp signals.cpp
+  main.cpp command.cpp command_line.cpp console.cpp drawn_faces.cpp launched.cpp parts.cpp runner.cpp signals.cpp
   commands/bench.cpp commands/demo.cpp commands/doctor.cpp commands/eval.cpp commands/explain.cpp commands/graph.cpp commands/grid.cpp
   commands/inspect.cpp commands/merge.cpp commands/nodes.cpp
   commands/label.cpp commands/mixture.cpp commands/pack.cpp commands/train.cpp)

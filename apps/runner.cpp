@@ -9,7 +9,9 @@
 #endif
 
 #include <swaflow/apps/console.hpp>
+#include <swaflow/apps/launched.hpp>
 #include <swaflow/apps/signals.hpp>
+#include <swaflow/core/launcher.hpp>
 #include <swaflow/nodes/network.hpp>
 #include <swaflow/pipeline/trace.hpp>
 
@@ -51,22 +53,26 @@ void load_plugins(const Arguments& arguments) {
 
 std::vector<Option> run_options() {
   return {set_option(),
-          {"threads", "N", "The most threads in each pool. The default is every core."},
+          {"threads", "N", "The most threads in each pool. The default is every core, or a rank's share of them."},
           plugin_option(),
           {"trace", "FILE.json", "Record what each thread does, for Perfetto."},
           {"quiet", "", "Print only results and errors."}};
 }
 
-void run_graph(const GraphSpec& spec, const Arguments& arguments) {
-  Console console(arguments.has("quiet"));
+void run_graph(GraphSpec spec, const Arguments& arguments) {
+  deal_where_possible(spec);
+  Console console(arguments.has("quiet") || is_follower(spec));
+  if (is_repeated(spec)) console.note("Every rank does all of this work. Only train and --part auto divide theirs.");
+  const bool traced = arguments.has("trace") && !is_follower(spec);
+  const auto place = launch();
   const StopOnSignal signals;
   Trace trace;
-  GraphOptions options{.threads = arguments.number("threads", 0, 1, 1024),
+  GraphOptions options{.threads = arguments.number("threads", place ? place->cores : 0, 1, 1024),
                        .seed = spec.seed,
                        .stop = signals.token(),
                        .on_note = [&](const std::string& line) { console.note(line); },
                        .on_progress = [&](const Progress& progress) { console.progress(progress); }};
-  if (arguments.has("trace")) {
+  if (traced) {
     options.on_work = [&](const std::string& node, bool begins) {
       trace(node, begins);
 #ifdef SWAFLOW_CUDA
@@ -77,7 +83,7 @@ void run_graph(const GraphSpec& spec, const Arguments& arguments) {
   Graph graph(options);
   spec.build(graph, registry());
   const Report report = graph.run();
-  if (arguments.has("trace")) write_output(arguments.get("trace"), trace.json());
+  if (traced) write_output(arguments.get("trace"), trace.json());
   show_failures(report, console);
   console.note(cat("\n", report));
   StopOnSignal::throw_if_signalled();

@@ -11,6 +11,6 @@ void load_plugins(const Arguments& arguments);
 /// The options that `run_graph` reads.
 std::vector<Option> run_options();
 /// With notes, progress and the closing table on standard error. Throws Interrupted after a signal.
-void run_graph(const GraphSpec& spec, const Arguments& arguments);
+void run_graph(GraphSpec spec, const Arguments& arguments);
 
 }  // namespace swaflow::app

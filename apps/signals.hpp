@@ -10,7 +10,8 @@ struct Interrupted {
   int signal;
 };
 
-/// While it lives, the first SIGINT or SIGTERM asks for a stop, and the second ends the process at once.
+/// While it lives, the first SIGINT, SIGTERM or SIGUSR1 asks for a stop, and the second ends the process at once.
+/// SIGUSR1 is for Slurm's warning that a job's time is nearly up.
 class StopOnSignal {
  public:
   StopOnSignal();

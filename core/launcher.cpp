@@ -77,9 +77,9 @@ std::optional<Launch> launch() {
   place.size = number_of<int>(srun ? "SLURM_STEP_NUM_TASKS" : "WORLD_SIZE", 1, most_ranks);
   const int last = place.size - 1;
   place.rank = number_of<int>(srun ? "SLURM_PROCID" : "RANK", 0, last, last == 0 ? std::optional(0) : std::nullopt);
-  place.local_rank = number_of<int>(srun ? "SLURM_LOCALID" : "LOCAL_RANK", 0, last, 0);
+  place.local_rank = number_of<int>(srun ? "SLURM_LOCALID" : "LOCAL_RANK", 0, most_ranks, 0);
   place.local_size =
-      std::max(place.local_rank + 1, srun ? tasks_on_this_node() : number_of<int>("LOCAL_WORLD_SIZE", 1, last + 1, 1));
+      std::max(place.local_rank + 1, srun ? tasks_on_this_node() : number_of<int>("LOCAL_WORLD_SIZE", 1, most_ranks, 1));
 
   // srun may or may not have bound the task to its share already.
   const int visible = visible_cores();
@@ -96,8 +96,7 @@ MeetingPoint meeting_point() {
   if (point.host.empty()) throw Error("the launcher's variable MASTER_ADDR is not set. Expected: rank 0's address.");
   point.port = srun && !is_set("MASTER_PORT") ? port_of_step() : number_of<int>("MASTER_PORT", 1, 65535);
   point.hosted = !srun && text_of("TORCHELASTIC_USE_AGENT_STORE") == "True";
-  point.attempt = srun ? cat(text_of("SLURM_JOB_ID"), ".", text_of("SLURM_STEP_ID"))
-                       : cat(text_of("TORCHELASTIC_RUN_ID"), ".", text_of("TORCHELASTIC_RESTART_COUNT"));
+  point.job = srun ? cat(text_of("SLURM_JOB_ID"), ".", text_of("SLURM_STEP_ID")) : text_of("TORCHELASTIC_RUN_ID");
   return point;
 }
 

@@ -26,8 +26,8 @@ struct MeetingPoint {
   int port = 0;
   /// Whether the launcher listens there. If not, rank 0 must.
   bool hosted = false;
-  /// Differs between the restarts and steps of one job.
-  std::string attempt{};
+  /// Keeps apart two jobs that come to the same port.
+  std::string job{};
 };
 
 /// MASTER_ADDR and MASTER_PORT. Slurm sets neither, so under srun they default to the step's first node and a port

@@ -28,8 +28,9 @@ set_source_files_properties(model_input.cpp PROPERTIES COMPILE_DEFINITIONS SWAFL
 
 if(TARGET swaflow::swanet)
   swaflow_library(network
-    SOURCES network.cpp network/explain.cpp network/infer.cpp network/labeller.cpp network/run_folder.cpp
-            network/train.cpp network/train_options.cpp
+    SOURCES network.cpp network/agreement.cpp network/explain.cpp network/infer.cpp network/labeller.cpp
+            network/run_folder.cpp network/train.cpp network/train_data.cpp network/train_options.cpp
+            network/validation.cpp
     PUBLIC swaflow::nodes
-    PRIVATE swaflow::swanet swaflow::mixture Boost::headers)
+    PRIVATE swaflow::swanet swaflow::mixture Boost::headers nlohmann_json::nlohmann_json)
 endif()

@@ -46,6 +46,24 @@ ItemType checked_input(const Blueprint& blueprint, const std::vector<const Stage
   return type;
 }
 
+void open_nodes(std::deque<Stage>& stages, const std::stop_token& stop) {
+  // A node may wait as it opens.
+  const std::stop_callback pass_on(stop, [&] {
+    for (Stage& stage : stages) stage.stop.request_stop();
+  });
+  for (Stage& stage : stages) {
+    try {
+      stage.node->open();
+    } catch (const Error&) {
+      // A built-in graph's nodes mean nothing to the person who typed a command.
+      if (stage.where.empty()) throw;
+      stage.blame(nullptr);
+    } catch (...) {
+      stage.blame(nullptr);
+    }
+  }
+}
+
 std::string mermaid_text(const std::string& text) {
   std::string safe;
   for (const unsigned char letter : text) {
@@ -110,17 +128,7 @@ std::string Graph::draw(Drawing language) const {
 Report Graph::run() {
   if (std::exchange(state_->has_run, true)) throw UsageError("a graph runs once. Build another to run it again.");
   check();
-  for (Stage& stage : state_->stages) {
-    try {
-      stage.node->open();
-    } catch (const Error&) {
-      // A built-in graph's nodes mean nothing to the person who typed a command.
-      if (stage.where.empty()) throw;
-      stage.blame(nullptr);
-    } catch (...) {
-      stage.blame(nullptr);
-    }
-  }
+  open_nodes(state_->stages, state_->options.stop);
   Scheduler scheduler(state_->stages, state_->options);
   const auto stop_scheduler = [&] { scheduler.stop(); };
   const std::stop_callback from_options(state_->options.stop, stop_scheduler);

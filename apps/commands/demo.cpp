@@ -3,6 +3,7 @@
 
 #include <swaflow/apps/commands/commands.hpp>
 #include <swaflow/apps/drawn_faces.hpp>
+#include <swaflow/apps/launched.hpp>
 #include <swaflow/nodes/model_input.hpp>
 
 namespace swaflow::app {
@@ -27,6 +28,7 @@ void show_and_run(const std::vector<std::string>& line) {
 }
 
 void perform(const Arguments& arguments) {
+  require_one_process("demo");
   const fs::path out = arguments.get("out", "swaflow-demo");
   std::cerr << cat("Drawing faces in ", out / "faces", ".\n");
   draw_faces(out / "faces");

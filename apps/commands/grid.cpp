@@ -6,6 +6,7 @@
 
 #include <swaflow/apps/commands/commands.hpp>
 #include <swaflow/apps/console.hpp>
+#include <swaflow/apps/launched.hpp>
 #include <swaflow/apps/runner.hpp>
 #include <swaflow/datasets/shard.hpp>
 #include <swaflow/nodes/metrics.hpp>
@@ -98,6 +99,7 @@ std::string table_row(const Words& row, const std::vector<nlohmann::json>& runs)
 }
 
 void perform(const Arguments& arguments) {
+  require_one_process("grid");
   if (!arguments.has("out")) throw UsageError("grid needs --out DIR, the folder for its runs.");
   const std::string split_name = arguments.get("split", "test");
   if (split_name != "valid" && split_name != "test") {

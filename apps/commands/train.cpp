@@ -1,5 +1,6 @@
 #include <swaflow/apps/commands/commands.hpp>
 #include <swaflow/apps/console.hpp>
+#include <swaflow/apps/launched.hpp>
 #include <swaflow/datasets/shard.hpp>
 #include <swaflow/model/model_file.hpp>
 #include <swaflow/nodes/graph_file.hpp>
@@ -104,7 +105,7 @@ GraphSpec graph(const Command& command, const Arguments& arguments) {
     if (follows_input) node.settings["size"] = to_setting(std::array{size, size});
   }
   if (train.keeps_model_input()) match_model_input(spec, start);
-  Console console(arguments.has("quiet"));
+  Console console(arguments.has("quiet") || is_follower(spec));
   connect_data(spec, arguments.words[0], train, console);
   if (recipe == "paper") console.note(departures_from_paper(spec, train, size));
   return spec;
@@ -124,11 +125,12 @@ Command train() {
            {"model", "FILE|RUN", "Fine-tune this swaflow model. 'bundled' names ours.", "train.model"},
            {"freeze-backbone", "", "Train only what follows the backbone.", "train.freeze_backbone"},
            {"epochs", "N", "Passes over the data.", "train.epochs"},
-           {"batch-size", "N", "Images in a step."},
+           {"batch-size", "N", "Images in a step, on all ranks together."},
            {"max-steps", "N", "Stop early, without changing the schedule.", "train.max_steps"},
            {"seed", "N", "Decides the order, the augmentation and the new weights (0).", "seed"},
            {"checkpoint-every", "STEPS", "The default is five minutes, and each epoch.", "train.checkpoint_every"},
            {"select", "valid|last|test", "Which epoch to keep (valid). test gives optimistic figures.", "train.select"},
+           {"timeout", "SECONDS", "How long a rank waits for another, under torchrun or srun (300).", "train.timeout"},
            device_option("train"),
            precision_option("train"),
            {"overwrite", "", "Start again.", "train.overwrite"}},

@@ -4,10 +4,16 @@ endif()
 # LibTorch has its profiler inside, but warns that it cannot find it.
 set(kineto_LIBRARY torch)
 find_package(Torch 2.10 REQUIRED)
+find_package(Boost REQUIRED CONFIG)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
-swaflow_library(swanet SOURCES unity.cpp fused.cpp tile.cpp winograd_tile.cpp
-                PUBLIC swaflow::model torch PRIVATE OpenMP::OpenMP_CXX)
+swaflow_library(swanet SOURCES unity.cpp fused.cpp rendezvous.cpp team.cpp tile.cpp winograd_tile.cpp
+                PUBLIC swaflow::model torch PRIVATE OpenMP::OpenMP_CXX Boost::headers)
+# LibTorch's Gloo header includes these, which it does not bring. team.cpp declares what it needs of them.
+foreach(header algorithm common/error context rendezvous/store transport/device)
+  file(CONFIGURE OUTPUT empty/gloo/${header}.h CONTENT "")
+endforeach()
+set_source_files_properties(team.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/empty)
 set_source_files_properties(fused.cpp PROPERTIES COMPILE_OPTIONS "-O3;-fno-trapping-math")
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(tile.cpp PROPERTIES COMPILE_OPTIONS "-O2;-mavx512bf16;-mavx512vl")

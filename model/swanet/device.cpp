@@ -7,6 +7,7 @@
 #include <ATen/cpu/Utils.h>
 #include <torch/version.h>
 
+#include <swaflow/core/launcher.hpp>
 #include <swaflow/core/schema.hpp>
 #include <swaflow/model/swanet/backend.hpp>
 
@@ -26,8 +27,9 @@ bool cpu_has_bf16() {
 bool has_bf16(const Gpu& gpu) { return gpu.major >= 8; }
 
 std::optional<int> choose_gpu(const std::string& device, const std::vector<Gpu>& gpus) {
-  if (device == "auto") return gpus.empty() ? std::nullopt : std::optional(0);
-  int index = 0;
+  // Slurm may show each task only its own GPU, as number 0.
+  int index = gpus.empty() ? 0 : launch().value_or(Launch{}).local_rank % static_cast<int>(gpus.size());
+  if (device == "auto") return gpus.empty() ? std::nullopt : std::optional(index);
   const bool numbered = device.starts_with("cuda:") && Codec<int>::read({{device.substr(5)}}, index) && index >= 0;
   if (device != "cuda" && !numbered) {
     throw UsageError("the device cannot be '", device, "'. Expected: auto, cpu, cuda or cuda:N.");
@@ -75,6 +77,15 @@ Compute choose_compute(const std::string& device, const std::string& precision, 
 }
 
 int gpu_count() { return static_cast<int>(find_gpus().size()); }
+
+void within_memory(const Compute& compute, std::string_view advice, const std::function<void()>& work) try {
+  work();
+} catch (const c10::Error& error) {
+  // Only the caching allocator has a type for it. These are its words, and CUDA's, cuBLAS's, cuDNN's and the CPU's.
+  const auto says = [&](const char* words) { return error.msg().find(words) != std::string::npos; };
+  if (!says("out of memory") && !says("_ALLOC") && !says("can't allocate memory")) throw;
+  throw Error(compute.gpu ? cat("cuda:", *compute.gpu) : "this machine", " is out of memory. ", advice);
+}
 
 double matrix_multiply_gflops(const Compute& compute) {
   use_on_this_thread(compute);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -23,11 +24,15 @@ struct Compute {
 };
 
 /// `device` is auto, cpu, cuda or cuda:N, and `precision` is auto, fp32 or bf16. With 0 threads, LibTorch decides.
+/// Under a launcher, auto and cuda take the GPU of the local rank.
 /// A CUDA device that cannot be had is an Error. `auto` takes bf16 only where the hardware has it.
 Compute choose_compute(const std::string& device, const std::string& precision, int threads);
 
 /// How many GPUs CUDA offers.
 int gpu_count();
+
+/// Does `work`. If the device's memory runs out, that is an Error which ends with `advice`.
+void within_memory(const Compute& compute, std::string_view advice, const std::function<void()>& work);
 
 /// The best rate that large matrix products reach there, measured now.
 double matrix_multiply_gflops(const Compute& compute);

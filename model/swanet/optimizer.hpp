@@ -11,8 +11,10 @@ class Optimizer {
   /// Takes the parameters that require a gradient.
   Optimizer(const Network& network, const TrainerOptions& options);
 
-  /// Differentiates and updates. The others are float32 scalars on the device, and `step` counts from 1.
-  void minimize(const Tensor& loss, const Tensor& step, const Tensor& rate);
+  /// One for each of those parameters. It is undefined if the loss does not depend on that one.
+  [[nodiscard]] std::vector<Tensor> gradients(const Tensor& loss) const;
+  /// Updates the parameters. `step` and `rate` are float32 scalars on the device, and `step` counts from 1.
+  void descend(std::vector<Tensor> gradients, const Tensor& step, const Tensor& rate);
   /// The moments, sharing their memory.
   [[nodiscard]] NamedTensors state() const;
 
@@ -23,7 +25,7 @@ class Optimizer {
     double rate, decay;
   };
 
-  [[nodiscard]] std::vector<Tensor> gradients(const Tensor& loss) const;
+  void lay_out_and_clip(std::vector<Tensor>& all) const;
 
   std::vector<Slot> slots_;
   bool decoupled_;

@@ -3,6 +3,7 @@
 #include <swaflow/model/swanet/backend.hpp>
 #include <swaflow/model/swanet/network_classifier.hpp>
 #include <swaflow/model/swanet/optimizer.hpp>
+#include <swaflow/model/swanet/replica.hpp>
 
 namespace swaflow {
 namespace {
@@ -12,10 +13,10 @@ constexpr const char* checkpoint_format = "1";
 /// What a step tells the device, in this order. The targets follow.
 enum Number : std::uint8_t { step_number, rate_number, average_number, count_number, number_count };
 
-void seed_device(at::Device device, std::uint64_t seed, std::int64_t step) {
+void seed_device(at::Device device, std::uint64_t seed, std::int64_t step, int rank = 0) {
   at::Generator generator = at::globalContext().defaultGenerator(device);
   const std::scoped_lock lock(generator.mutex());
-  generator.set_current_seed(Random(seed, step)());
+  generator.set_current_seed(rank == 0 ? Random(seed, step)() : Random(seed, step, rank)());
 }
 
 std::shared_ptr<Network> starting_network(const ModelInfo& info, const TrainerOptions& options,
@@ -40,6 +41,9 @@ std::shared_ptr<Network> starting_network(const ModelInfo& info, const TrainerOp
     if (backbone == nullptr) throw UsageError("the network '", info.architecture, "' has no backbone to freeze.");
     (*backbone)->eval();
     for (const Tensor& weight : (*backbone)->parameters()) weight.requires_grad_(false);
+  }
+  for (const auto& module : network->modules()) {
+    if (options.freeze_batch_norm && module->named_buffers(false).contains("running_mean")) module->eval();
   }
   return network;
 }
@@ -84,23 +88,54 @@ struct Trainer::State {
 
   /// All of a step that happens on the device.
   void update(const DeviceBatch& inputs) {
-    const Tensor targets = inputs.numbers.slice(0, number_count).view({inputs.images.size(0), -1});
-    const auto [logits, loss] = forward(inputs.images, targets);
-    optimizer.minimize(loss, inputs.numbers[step_number], inputs.numbers[rate_number]);
-    const Tensor right = logits.argmax(1).eq(targets.argmax(1)).to(at::kFloat).mean();
-    sums += at::stack({loss.detach(), right}) * inputs.numbers[count_number];
-    const Tensor share = inputs.numbers[average_number];
+    const auto [loss, figures] = forward(inputs);
+    descend(optimizer.gradients(loss), figures, inputs.numbers);
+  }
+
+  /// The same, for `share` of a batch. The loss is a mean, so the ranks' weighted gradients add up to the batch's.
+  void update_with(Replica& others, const DeviceBatch& inputs, double share) {
+    others.begin_step();
+    const auto [loss, figures] = share > 0 ? forward(inputs) : std::pair(Tensor(), inputs.numbers.new_zeros({2}));
+    if (share > 0) static_cast<void>(optimizer.gradients(loss * share));
+    std::vector<Tensor> gradients = others.summed_gradients();
+    descend(std::move(gradients), others.average_with_statistics(figures, share), inputs.numbers);
+  }
+
+  /// The loss; and, with no gradient, the loss and the share of right answers.
+  [[nodiscard]] std::pair<Tensor, Tensor> forward(const DeviceBatch& inputs) const {
+    Tensor images = inputs.images;
+    Tensor targets = inputs.numbers.slice(0, number_count).view({images.size(0), -1});
+    if (images.size(0) == 1) {
+      images = at::cat({images, images}).contiguous(at::MemoryFormat::ChannelsLast);
+      targets = at::cat({targets, targets});
+    }
+    const ComputeScope scope(compute);
+    const NetworkOutput output = network->forward(images);
+    check_logits(output, images.size(0), info);
+    const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
+    const Tensor loss = network->loss(output, targets);
+    const Tensor right = output.logits.argmax(1).eq(targets.argmax(1)).to(at::kFloat).mean();
+    return {loss, at::stack({loss.detach(), right})};
+  }
+
+  void descend(std::vector<Tensor> gradients, const Tensor& figures, const Tensor& numbers) {
+    optimizer.descend(std::move(gradients), numbers[step_number], numbers[rate_number]);
+    sums += figures * numbers[count_number];
+    const Tensor share = numbers[average_number];
     for (const auto& [name, tensor] : averaged) {
       if (!tensor.is_same(weights.at(name))) tensor.lerp_(weights.at(name), share);
     }
   }
 
-  [[nodiscard]] std::pair<Tensor, Tensor> forward(const Tensor& images, const Tensor& targets) const {
-    const ComputeScope scope(compute);
-    const NetworkOutput output = network->forward(images);
-    check_logits(output, images.size(0), info);
-    const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
-    return {output.logits.detach(), network->loss(output, targets)};
+  /// The picture `before` is there only to be mixed with the first.
+  [[nodiscard]] DeviceBatch load(std::span<const Picture> pictures, const std::optional<Picture>& before, float mix,
+                                 std::span<const float> numbers) const {
+    if (pictures.empty()) return {{}, at::tensor(std::vector(numbers.begin(), numbers.end())).to(device_of(compute))};
+    if (!before) return backend->load(pictures, mix, numbers);
+    std::vector<Picture> longer{*before};
+    longer.insert(longer.end(), pictures.begin(), pictures.end());
+    const DeviceBatch inputs = backend->load(longer, mix, numbers);
+    return {inputs.images.slice(0, 1), inputs.numbers};
   }
 
   /// What a checkpoint holds, sharing its memory.
@@ -122,6 +157,9 @@ struct Trainer::State {
   NamedTensors weights, averaged;
   Optimizer optimizer;
   std::unique_ptr<Backend> backend;
+  /// With several ranks.
+  std::optional<Replica> replica;
+  int rank = 0;
   Tensor steps = at::zeros({}, at::kLong);
   /// Of the loss and of the right answers, over `count` images.
   Tensor sums;
@@ -135,34 +173,46 @@ Trainer::Trainer(const ModelInfo& info, const TrainerOptions& options, const Com
 
 Trainer::~Trainer() = default;
 
-void Trainer::step(std::span<const Picture> pictures, std::span<const float> targets, float mix, double rate) {
+void Trainer::step(std::span<const Picture> pictures, std::span<const float> targets, float mix, double rate,
+                   const Share& share) {
   State& state = *state_;
   if (targets.size() != pictures.size() * state.info.classes.size()) {
     throw std::invalid_argument("Trainer::step needs a target for each picture and class");
   }
-  if (pictures.empty()) return;
+  const std::int64_t whole = state.replica ? share.whole : std::ssize(pictures);
+  if (whole < std::ssize(pictures)) throw std::invalid_argument("with a team, Trainer::step needs a Share");
+  if (whole == 0) return;
   const std::int64_t step = steps() + 1;
   // Early on the average forgets quickly, or the random start would linger in it.
   const double decay = std::min(state.options.average, static_cast<double>(step) / static_cast<double>(step + 9));
-  std::vector<float> numbers{float(step), float(rate), float(1 - decay), float(pictures.size())};
-  std::vector<Picture> batch;
-  while (batch.size() < 2) {
-    batch.insert(batch.end(), pictures.begin(), pictures.end());
-    numbers.insert(numbers.end(), targets.begin(), targets.end());
-  }
+  std::vector<float> numbers{float(step), float(rate), float(1 - decay), float(whole)};
+  numbers.insert(numbers.end(), targets.begin(), targets.end());
 
   state.judge.reset();
   const at::AutoGradMode grad(true);
   const c10::DeviceGuard device(device_of(state.compute));
-  const DeviceBatch inputs = state.backend->load(batch, mix, numbers);
-  seed_device(device_of(state.compute), state.options.seed, step);
-  if (state.compute.fast_paths && state.network->replayable()) {
+  const DeviceBatch inputs = state.load(pictures, share.before, mix, numbers);
+  seed_device(device_of(state.compute), state.options.seed, step, state.rank);
+  if (state.replica) {
+    // Never as a CUDA graph: ranks with uneven shares would capture at different steps.
+    state.update_with(*state.replica, inputs, static_cast<double>(pictures.size()) / static_cast<double>(whole));
+  } else if (state.compute.fast_paths && state.network->replayable()) {
     state.backend->repeat(inputs, [&] { state.update(inputs); });
   } else {
     state.update(inputs);
   }
   state.steps.fill_(step);
-  state.count += std::ssize(pictures);
+  state.count += whole;
+}
+
+void Trainer::join(Team& team) {
+  if (team.size() == 1) return;
+  const c10::DeviceGuard device(device_of(state_->compute));
+  at::globalContext().setBenchmarkCuDNN(true);
+  state_->judge.reset();
+  for (const auto& [name, tensor] : state_->everything()) team.broadcast(tensor);
+  if (!state_->replica) state_->replica.emplace(team, *state_->network);
+  state_->rank = team.rank();
 }
 
 Totals Trainer::take_totals() {

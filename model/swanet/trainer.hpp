@@ -6,6 +6,7 @@
 #include <swaflow/model/classifier.hpp>
 #include <swaflow/model/model_info.hpp>
 #include <swaflow/model/swanet/device.hpp>
+#include <swaflow/model/swanet/team.hpp>
 
 namespace swaflow {
 
@@ -18,6 +19,8 @@ struct TrainerOptions {
   fs::path model{};
   /// Keeps the backbone's weights and BatchNorm statistics as they are.
   bool freeze_backbone = false;
+  /// Every BatchNorm uses its running statistics, and keeps them as they are.
+  bool freeze_batch_norm = false;
   /// "adam" adds the decay to every gradient; "adamw" shrinks the matrices alone.
   std::string optimizer = "adam";
   double weight_decay = 1e-4;
@@ -39,6 +42,14 @@ struct Totals {
   bool weights_finite = true;
 };
 
+/// How one rank's pictures lie in the batch that all ranks share.
+struct Share {
+  /// The pictures of all ranks.
+  std::int64_t whole = 0;
+  /// The one before this rank's first, if that is to be mixed with it.
+  std::optional<Picture> before{};
+};
+
 /// A network with its optimizer. It is made, used and destroyed on one thread.
 ///
 ///     Trainer trainer(info, {.seed = 1}, choose_compute("auto", "auto", 0));
@@ -52,7 +63,11 @@ class Trainer {
   /// One update, which does not wait for the device; the arguments may be freed on return. `targets` has a row of
   /// class shares for each picture. Picture i becomes mix * itself + (1 - mix) * picture i - 1, and the first takes
   /// the last; the caller mixes the targets. A lone picture is used twice, as BatchNorm needs two.
-  void step(std::span<const Picture> pictures, std::span<const float> targets, float mix, double rate);
+  void step(std::span<const Picture> pictures, std::span<const float> targets, float mix, double rate,
+            const Share& share = {});
+  /// Takes the weights and all other state from rank 0, and from now on takes each step with the team. `step` is then
+  /// given this rank's pictures, which may be none, and its Share. Totals are those of all ranks.
+  void join(Team& team);
   /// Of the steps since the last call. It waits for the device.
   Totals take_totals();
   /// With the averaged weights, and the mirror image if `info` asked for it. Training is not disturbed.

@@ -7,6 +7,7 @@
 #include <swaflow/model/swanet/layers.cpp>
 #include <swaflow/model/swanet/network.cpp>
 #include <swaflow/model/swanet/optimizer.cpp>
+#include <swaflow/model/swanet/replica.cpp>
 #include <swaflow/model/swanet/swanet.cpp>
 #include <swaflow/model/swanet/tensor_memory.cpp>
 #include <swaflow/model/swanet/trainer.cpp>

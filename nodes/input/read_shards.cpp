@@ -3,12 +3,13 @@
 #include <format>
 #include <numeric>
 
+#include <swaflow/nodes/input/dealer.hpp>
 #include <swaflow/nodes/roles.hpp>
 
 namespace swaflow {
 namespace {
 
-class ReadShardsNode : public Node, public DataSource, public Repeatable {
+class ReadShardsNode : public Node, public DataSource, public Repeatable, public Dealer {
  public:
   explicit ReadShardsNode(ReadShards options) : options_(std::move(options)) {}
 
@@ -47,6 +48,8 @@ class ReadShardsNode : public Node, public DataSource, public Repeatable {
     options_.epochs = end;
   }
 
+  void deal(int batch_size, int rank, int ranks) override { deal_ = {batch_size, rank, ranks}; }
+
   bool produce(Output& out) override {
     if (epoch_ >= options_.epochs) return false;
     if (next_ == rows_.size()) {
@@ -58,7 +61,8 @@ class ReadShardsNode : public Node, public DataSource, public Repeatable {
       std::ranges::sort(rows_);
       context().random({.epoch = epoch_}).shuffle(rows_);
     }
-    send(rows_[next_++], out);
+    const std::size_t row = rows_[next_++];
+    deal_.batch_size > 0 && data_.shards->record(row).status == "ok" ? send_if_own(row, out) : send(row, out);
     return true;
   }
 
@@ -78,7 +82,24 @@ class ReadShardsNode : public Node, public DataSource, public Repeatable {
     record.status == "ok" ? out.push(std::move(item)) : out.fail(std::move(item), record.status, record.error);
   }
 
+  void send_if_own(std::size_t row, Output& out) {
+    const auto count = static_cast<std::int64_t>(data_.count);
+    const std::int64_t place = deal_.done % deal_.batch_size;
+    const std::int64_t size = std::min(deal_.batch_size, count - (deal_.done - place));
+    if (Hand(size, deal_.rank, deal_.ranks).holds(place)) send(row, out);
+    if (place + 1 == size) out.mark(Marker::flush, epoch_);
+    deal_.done = (deal_.done + 1) % count;
+  }
+
+  struct Deal {
+    std::int64_t batch_size = 0;
+    int rank = 0, ranks = 1;
+    /// Of this epoch's good samples.
+    std::int64_t done = 0;
+  };
+
   ReadShards options_;
+  Deal deal_;
   DataInfo data_;
   std::vector<std::size_t> rows_;
   int epoch_ = 0;

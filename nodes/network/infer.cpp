@@ -67,8 +67,10 @@ class InferNode : public Node, public Predictor {
     for (std::size_t i = 0; i < batch.size(); ++i) static_cast<Canvas&>(fitted[i]) = batch[i];
     Device& device = this_device();
     device.batches += !batch.empty();
-    Scores scores =
-        batch.empty() ? Scores{} : device.classifier->score(pictures_for(fitted, model_.input), options_.embeddings);
+    Scores scores;
+    within_memory(*device.compute, "Lower --batch-size.", [&] {
+      if (!batch.empty()) scores = device.classifier->score(pictures_for(fitted, model_.input), options_.embeddings);
+    });
     for (std::size_t i = 0; i < batch.size(); ++i) {
       Prediction& prediction = batch[i].prediction = {classes_, softmax(scores.logits[i], model_.temperature)};
       if (!std::isfinite(prediction.probabilities.front()))
@@ -81,6 +83,7 @@ class InferNode : public Node, public Predictor {
  private:
   struct Device {
     std::string name;
+    const Compute* compute;
     std::thread::id owner;
     std::unique_ptr<Classifier> classifier{};
     std::uint64_t batches = 0;
@@ -92,7 +95,7 @@ class InferNode : public Node, public Predictor {
     const auto known = std::ranges::find(devices_, std::this_thread::get_id(), &Device::owner);
     if (known != devices_.end()) return *known;
     const std::size_t index = devices_.size() % names_.size();
-    Device& device = devices_.emplace_back(names_[index], std::this_thread::get_id());
+    Device& device = devices_.emplace_back(names_[index], &computes_[index], std::this_thread::get_id());
     lock.unlock();
     device.classifier = is_mixture() ? std::make_unique<MixtureClassifier>(load_mixture_classifier(path_))
                                      : load_classifier(path_, computes_[index]);

@@ -2,14 +2,16 @@
 
 #include <chrono>
 #include <format>
-#include <numeric>
 
 #include <swaflow/datasets/classes.hpp>
 #include <swaflow/model/model_file.hpp>
-#include <swaflow/model/swanet/architectures.hpp>
+#include <swaflow/nodes/input/dealer.hpp>
 #include <swaflow/nodes/metrics.hpp>
 #include <swaflow/nodes/model_input.hpp>
+#include <swaflow/nodes/network/agreement.hpp>
 #include <swaflow/nodes/network/run_folder.hpp>
+#include <swaflow/nodes/network/train_data.hpp>
+#include <swaflow/nodes/network/validation.hpp>
 #include <swaflow/nodes/report/model_pages.hpp>
 #include <swaflow/nodes/roles.hpp>
 
@@ -21,63 +23,23 @@ using Clock = std::chrono::steady_clock;
 constexpr std::chrono::minutes checkpoint_interval{5};
 /// Reading the loss makes the host wait for a GPU, so it is not done at every step.
 constexpr int steps_between_readings = 20;
+/// With fewer images than this on a rank, BatchNorm's statistics are mostly noise.
+constexpr int fewest_for_batch_norm = 4;
+constexpr std::string_view memory_advice = "Lower --batch-size or input.size, or use more ranks.";
 
-ModelInfo describe_model(const Train& options, const DataInfo& data) {
-  ModelInfo info{.architecture = options.architecture};
-  if (!options.model.empty()) info = read_model_info(find_model(options.model));
-  for (const auto& [key, setting] : options.settings) info.settings[key] = setting;
-  info.input.size = options.input_size.value_or(info.input.size);
-  if (!options.keeps_model_input()) {
-    info.input.gray = options.color == "auto" ? data.all_gray : options.color == "gray";
-    info.input.source_size = data.largest_side < info.input.size ? std::optional(data.largest_side) : std::nullopt;
-  }
-  info.settings = complete_network_settings(info);
-  info.classes = options.classes.empty() ? *data.classes : options.classes;
-  if (info.classes.size() < 2)
-    throw Error("training needs two classes or more, and the data names ", info.classes.size(), ".");
-  info.framing = data.framing;
-  info.temperature = 1;
-  info.mirror = options.mirror;
-  return info;
+/// What the ranks must have in common when each is given the whole batch.
+std::uint64_t fingerprint(const Samples& batch) {
+  std::uint64_t key = 0;
+  for (const Sample& sample : batch) key = scramble(key ^ key_of(sample.name()));
+  return key;
 }
 
-/// A row of class shares for each sample, mixed as the images will be. Samples with no known class are taken out.
-std::vector<float> take_targets(Samples& batch, ClassIndex& index, bool use_votes) {
-  const std::size_t classes = index.classes().size();
-  std::vector<float> targets;
-  std::erase_if(batch, [&](const Sample& sample) {
-    std::vector<float> row(classes);
-    const auto add = [&](int label, float weight) {
-      if (const int place = index(sample, label); place >= 0) row[place] += weight;
-    };
-    const bool by_votes = use_votes && std::ranges::any_of(sample.record.votes, [](float votes) { return votes > 0; });
-    for (int i = 0; by_votes && i < std::ssize(sample.record.votes); ++i) add(i, sample.record.votes[i]);
-    if (!by_votes) add(sample.record.label, 1);
-    const float total = std::accumulate(row.begin(), row.end(), 0.0F);
-    for (std::size_t i = 0; total > 0 && i < classes; ++i) targets.push_back(row[i] / total);
-    return total == 0;
-  });
-  const std::vector<float> own = targets;
-  for (std::size_t i = 0; i < targets.size(); ++i) {
-    targets[i] = std::lerp(own[(i + own.size() - classes) % own.size()], own[i], batch.front().mix);
-  }
-  return targets;
+void keep(const Hand& hand, Samples& batch) {
+  batch.resize(hand.first + hand.count);
+  batch.erase(batch.begin(), batch.begin() + hand.first);
 }
 
-/// What one pass over the validation data gave.
-struct Validation {
-  std::vector<std::vector<float>> logits;
-  std::vector<int> labels;
-  Mistakes mistakes;
-
-  [[nodiscard]] std::vector<Outcome> outcomes(double temperature) const {
-    std::vector<Outcome> all;
-    all.reserve(labels.size());
-    for (std::size_t i = 0; i < labels.size(); ++i) all.push_back({labels[i], softmax(logits[i], temperature)});
-    return all;
-  }
-};
-
+/// Every rank runs this node, and all take each batch together. Rank 0 alone has the run's folder.
 class TrainNode : public Node {
  public:
   explicit TrainNode(Train options) : options_(std::move(options)) {}
@@ -88,10 +50,14 @@ class TrainNode : public Node {
   void open() override {
     compute_ = choose_compute(options_.device, options_.precision, context().threads());
     data_ = upstream_data(context());
-    info_ = describe_model(options_, data_);
+    info_ = model_to_train(options_, data_);
     index_.emplace(info_.classes);
-    folder_.emplace(options_.out, identity(), options_.overwrite);
-    state_ = folder_->initial_state();
+    if (!join_team()) return;
+    team_->await([&] {
+      if (team_->rank() == 0) state_ = folder_.emplace(options_.out, identity(), options_.overwrite).initial_state();
+    });
+    const RunState first = RunState::schema().parse(broadcast(*team_, RunState::schema().print(state_)));
+    if (!folder_) state_ = first;
     replaying_ = state_.batches;
     for (int input = 0; input < context().inputs(); ++input) {
       for (Repeatable* source : context().upstream<Repeatable>(input)) {
@@ -99,35 +65,25 @@ class TrainNode : public Node {
       }
     }
     context().note(cat("Device: ", compute_.description, "."));
+    if (team_->size() > 1) context().note(cat(team_->size(), " ranks share each batch."));
     if (validates()) note_difference(*upstream_data(context(), 1).classes, "the validation data");
     if (!options_.model.empty())
       note_difference(read_model_info(find_model(options_.model)).classes, "the starting model");
   }
 
   void start() override {
-    const bool continuing = fs::exists(folder_->checkpoint());
-    const fs::path model = continuing || options_.model.empty() ? "" : find_model(options_.model);
-    trainer_.emplace(info_,
-                     TrainerOptions{.seed = context().seed(),
-                                    .backbone = continuing ? "none" : options_.backbone,
-                                    .model = model,
-                                    .freeze_backbone = options_.freeze_backbone,
-                                    .optimizer = options_.optimizer,
-                                    .weight_decay = options_.weight_decay,
-                                    .head_rate = options_.head_rate,
-                                    .average = options_.average,
-                                    .clip = options_.clip},
-                     compute_);
-    if (continuing) trainer_->load_checkpoint(folder_->checkpoint());
-    saved_steps_ = continuing ? trainer_->steps() : -1;
-    const std::string start = !model.empty()                ? model.string()
+    const bool continuing = folder_ && fs::exists(folder_->checkpoint());
+    team_->await([&] { within_memory(compute_, memory_advice, [&] { make_trainer(continuing); }); });
+    trainer_->join(*team_);
+    saved_steps_ = team_->all_gather(continuing ? trainer_->steps() : -1).front();
+    const std::string start = continuing                    ? cat("its checkpoint at step ", trainer_->steps())
+                              : !options_.model.empty()     ? find_model(options_.model).string()
                               : options_.backbone == "none" ? "random weights"
                                                             : options_.backbone;
     context().note(std::format("Model: {}, {} parameters, {} pixels, from {}; training on {} images of {}.",
-                               info_.architecture, trainer_->parameter_count(), info_.input.size,
-                               continuing ? cat("its checkpoint at step ", trainer_->steps()) : start, data_.count,
+                               info_.architecture, trainer_->parameter_count(), info_.input.size, start, data_.count,
                                data_.name));
-    folder_->write_metrics(state_);
+    lead([&] { folder_->write_metrics(state_); });
     saved_at_ = epoch_began_ = Clock::now();
   }
 
@@ -135,50 +91,121 @@ class TrainNode : public Node {
     if (state_.epoch == options_.epochs) return out.finish();
     if (item.origin.epoch < state_.epoch) return out.drop();
     auto& batch = item.value.as<Samples>();
-    if (validating_) return validate(batch);
-    // What comes before the position is made again and passed over, which is right for any graph.
-    if (replaying_ > 0) return --replaying_, out.drop();
-    if (options_.max_steps && trainer_->steps() >= *options_.max_steps)
-      return stopped_early_ = true, out.drop(), out.finish();
-    step(batch);
+    if (!is_dealt()) return take(batch, out);
+    std::ranges::move(batch, std::back_inserter(hand_));
   }
 
   void accept_marker(Item& item, Output& out) override {
     const bool ended = item.marker == Marker::end;
-    if (item.marker == Marker::flush || (!ended && item.origin.epoch < state_.epoch)) return;
+    if ((item.marker == Marker::flush && !is_dealt()) || (!ended && item.origin.epoch < state_.epoch)) return;
     if (state_.epoch == options_.epochs) return out.finish();
+    if (item.marker == Marker::flush) return take(hand_, out), hand_.clear();
     if (ended && state_.epoch + 1 < options_.epochs) {
       throw Error("the ", validating_ ? "validation" : "training", " input ends before the last epoch. ",
                   "After a source that cannot repeat, or after take, put a cache.");
     }
+    if (!agree({.errand = key_of("end of epoch")})) return;
     validating_ = !validating_ && validates();
     if (!validating_) end_epoch();
     if (state_.epoch == options_.epochs) out.finish();
   }
 
   bool produce(Output& /*out*/) override {
-    interrupt();
-    if (state_.best_epoch == 0 || (stopped_early_ && !selects_best())) save_model(1);
-    context().note(cat("The model is ", folder_->model(),
-                       selects_best() && state_.best_epoch > 0 ? cat(", from epoch ", state_.best_epoch) : "",
-                       ". The report is ", folder_->report(), "."));
+    if (!agree({.errand = key_of("end of run")})) return false;
+    save_and_end();
+    lead([&] {
+      if (state_.best_epoch == 0 || (stopped_early_ && !selects_best())) save_model(1);
+      context().note(cat("The model is ", folder_->model(),
+                         selects_best() && state_.best_epoch > 0 ? cat(", from epoch ", state_.best_epoch) : "",
+                         ". The report is ", folder_->report(), "."));
+    });
     return false;
   }
 
   void interrupt() override {
-    if (!trainer_) return;
+    if (!trainer_ || ended_) return;
+    call_roll(*team_, {.stopping = true});
+    save_and_end();
+  }
+
+ private:
+  /// False if the run was stopped while it waited.
+  bool join_team() {
+    try {
+      team_.emplace(launch().value_or(Launch{}), std::chrono::seconds(options_.timeout), context().stop_token());
+    } catch (const Error&) {
+      if (context().stop_token().stop_requested()) return false;
+      throw;
+    }
+    if (team_->size() == 1) return true;
+    Settings shared = identity();
+    shared.insert({{"max_steps", to_setting(options_.max_steps)},
+                   {"deal", to_setting(options_.deal)},
+                   {"device", to_setting(std::string(compute_.gpu ? "a GPU" : "the CPU"))}});
+    require_same(*team_, shared);
+    for (int input = 0; input < std::min<int>(context().inputs(), std::ssize(options_.deal)); ++input) {
+      const std::vector<Dealer*> sources = context().upstream<Dealer>(input);
+      dealt_.at(input) = options_.deal[input] > 0 && sources.size() == 1 && context().is_sole_reader(input);
+      if (dealt_.at(input)) sources.front()->deal(options_.deal[input], team_->rank(), team_->size());
+    }
+    return true;
+  }
+
+  void make_trainer(bool continuing) {
+    // The other ranks are given rank 0's weights, so they need neither its files nor the hub.
+    const bool fresh = folder_ && !continuing;
+    const fs::path model = fresh && !options_.model.empty() ? find_model(options_.model) : "";
+    trainer_.emplace(info_,
+                     TrainerOptions{.seed = context().seed(),
+                                    .backbone = fresh ? options_.backbone : "none",
+                                    .model = model,
+                                    .freeze_backbone = options_.freeze_backbone,
+                                    .freeze_batch_norm = options_.freeze_batch_norm,
+                                    .optimizer = options_.optimizer,
+                                    .weight_decay = options_.weight_decay,
+                                    .head_rate = options_.head_rate,
+                                    .average = options_.average,
+                                    .clip = options_.clip},
+                     compute_);
+    if (continuing) trainer_->load_checkpoint(folder_->checkpoint());
+  }
+
+  /// Rank 0 does the work, and the others wait for it.
+  void lead(const std::function<void()>& work) {
+    team_->await([&] {
+      if (folder_) work();
+    });
+  }
+
+  /// Nothing, if a rank is stopping. The work is then saved.
+  std::optional<Roll> agree(const Call& call) {
+    const Roll roll = call_roll(*team_, call);
+    if (!roll.stopper) return roll;
+    save_and_end();
+    if (context().stop_token().stop_requested()) return std::nullopt;
+    throw Error("rank ", *roll.stopper, " was stopped or has failed, so all ranks have stopped at step ",
+                trainer_->steps(), ". The same command continues.");
+  }
+
+  void save_and_end() {
+    ended_ = true;
     if (trainer_->steps() != saved_steps_) save_checkpoint();
     if (state_.epoch < options_.epochs)
       context().note(cat("Saved at step ", trainer_->steps(), ". The same command continues."));
   }
 
- private:
+  [[nodiscard]] bool is_dealt() const { return dealt_.at(wanted_input()); }
+  [[nodiscard]] std::uint64_t errand(const Samples& batch) const { return is_dealt() ? 0 : fingerprint(batch); }
+  [[nodiscard]] Hand hand_in(const Samples& batch) const {
+    return is_dealt() ? Hand(std::ssize(batch), 0, 1) : Hand(std::ssize(batch), team_->rank(), team_->size());
+  }
   [[nodiscard]] bool validates() const { return context().inputs() == 2; }
   [[nodiscard]] bool selects_best() const { return validates() && options_.select != "last"; }
 
   [[nodiscard]] Settings identity() const {
     Settings all = context().lineage();
     for (const auto& [key, setting] : info_.settings) all[cat(context().name(), ".", key)] = setting;
+    if (!options_.freeze_batch_norm) all.erase(context().name() + ".freeze_batch_norm");
     all["data_hash"] = to_setting(data_.hash);
     if (validates()) all["validation_hash"] = to_setting(upstream_data(context(), 1).hash);
     if (!options_.model.empty()) all["starting_model_hash"] = to_setting(model_hash(find_model(options_.model)));
@@ -201,23 +228,51 @@ class TrainNode : public Node {
     return pictures_for(batch, {.size = info_.input.size});
   }
 
-  void step(Samples& batch) {
-    ++state_.batches;
-    const std::vector<float> targets = take_targets(batch, *index_, options_.targets == "votes");
-    if (batch.empty()) return;
-    const std::int64_t size = state_.epoch_size > 0 ? state_.epoch_size : static_cast<std::int64_t>(data_.count);
-    const double middle = size > 0 ? (state_.images + batch.size() / 2.0) / size : 0.5;
-    trainer_->step(pictures(batch), targets, batch.front().mix,
-                   options_.rate_at(state_.epoch + std::min(middle, 0.9999)));
-    state_.images += std::ssize(batch);
+  void take(Samples& batch, Output& out) {
+    if (validating_) return validate(batch);
+    // What comes before the position is made again and passed over, which is right for any graph.
+    if (replaying_ > 0) return agree({.errand = errand(batch)}), --replaying_, out.drop();
+    if (options_.max_steps && trainer_->steps() >= *options_.max_steps)
+      return stopped_early_ = true, out.drop(), out.finish();
+    step(batch);
+  }
 
-    const std::int64_t steps = trainer_->steps();
-    if (steps % steps_between_readings == 0) read_loss();
+  void step(Samples& batch) {
+    const std::vector<float> targets = take_targets(batch, *index_, options_.targets == "votes");
+    const Hand hand = hand_in(batch);
+    const std::int64_t steps = trainer_->steps() + 1;
     const auto every = options_.checkpoint_every;
-    if (every ? steps % *every == 0 : Clock::now() - saved_at_ > checkpoint_interval) save_checkpoint();
+    const bool due = every ? steps % *every == 0 : Clock::now() - saved_at_ > checkpoint_interval;
+    const auto roll = agree({errand(batch), hand.count, due});
+    if (!roll) return;
+    ++state_.batches;
+    if (roll->images == 0) return;
+    if (steps == 1 && team_->size() > 1 && hand.count < fewest_for_batch_norm && !options_.freeze_batch_norm) {
+      context().note(cat("BatchNorm has only ", hand.count, " of a step's images on each rank. Raise --batch-size."));
+    }
+
+    const std::int64_t size = state_.epoch_size > 0 ? state_.epoch_size : static_cast<std::int64_t>(data_.count);
+    const double middle = size > 0 ? (state_.images + roll->images / 2.0) / size : 0.5;
+    update(batch, targets, roll->images, options_.rate_at(state_.epoch + std::min(middle, 0.9999)));
+    state_.images += roll->images;
+    if (steps % steps_between_readings == 0) read_loss();
+    if (roll->checkpoint) save_checkpoint();
     context().progress({"train", static_cast<std::uint64_t>(state_.epoch * size + state_.images),
                         size > 0 ? std::optional(options_.epochs * size) : std::nullopt,
                         std::format("epoch {}/{}{}", state_.epoch + 1, options_.epochs, recent_loss_)});
+  }
+
+  void update(Samples& batch, std::span<const float> targets, std::int64_t whole, double rate) {
+    const Hand hand = hand_in(batch);
+    const float mix = batch.empty() ? 1 : batch.front().mix;
+    Samples before;
+    if (mix != 1 && hand.count < std::ssize(batch)) before = {batch[(hand.first + batch.size() - 1) % batch.size()]};
+    const Share share{whole, before.empty() ? std::nullopt : std::optional(pictures(before).front())};
+    keep(hand, batch);
+    const std::size_t classes = info_.classes.size();
+    within_memory(compute_, memory_advice, [&] {
+      trainer_->step(pictures(batch), targets.subspan(hand.first * classes, hand.count * classes), mix, rate, share);
+    });
   }
 
   void read_loss() {
@@ -235,20 +290,34 @@ class TrainNode : public Node {
 
   void validate(Samples& batch) {
     std::erase_if(batch, [&](const Sample& sample) { return (*index_)(sample, sample.record.label) < 0; });
+    if (!agree({.errand = errand(batch)})) return;
+    keep(hand_in(batch), batch);
     if (batch.empty()) return;
-    Scores scores = trainer_->score(pictures(batch));
+    Scores scores;
+    within_memory(compute_, memory_advice, [&] { scores = trainer_->score(pictures(batch)); });
     for (std::size_t i = 0; i < batch.size(); ++i) {
-      const int label = (*index_)(batch[i], batch[i].record.label);
-      validation_.mistakes.offer(batch[i], {label, softmax(scores.logits[i])}, validation_.labels.size());
-      validation_.labels.push_back(label);
-      validation_.logits.push_back(std::move(scores.logits[i]));
+      validation_.add(batch[i], (*index_)(batch[i], batch[i].record.label), std::move(scores.logits[i]));
     }
   }
 
   void end_epoch() {
     read_loss();
     if (state_.images == 0) throw Error("no labelled image reached the train node in epoch ", state_.epoch + 1, ".");
-    const Validation seen = std::exchange(validation_, {});
+    Validation seen = std::exchange(validation_, {});
+    seen.gather(*team_);
+    // Unlike processors may round an update differently, and that must not add up.
+    trainer_->join(*team_);
+    std::string note;
+    lead([&] { note = judge_epoch(seen); });
+    state_.next_epoch();
+    save_checkpoint();
+    lead([&] { folder_->write_metrics(state_); });
+    context().note(note + ".");
+    epoch_began_ = Clock::now();
+  }
+
+  /// Records the epoch, and keeps its model if it is the best. Returns a line that tells of it.
+  std::string judge_epoch(const Validation& seen) {
     if (validates() && seen.labels.empty()) throw Error("no validation image has a label that the model knows.");
     const bool on_test = validates() && options_.select == "test";
     const double temperature =
@@ -278,16 +347,12 @@ class TrainNode : public Node {
       note += cat(", ", split, " accuracy ", percent(accuracy), on_test ? " (optimistic)" : "");
     }
     folder_->record_epoch(state_, trainer_->steps(), figures, selected);
-    state_.next_epoch();
-    save_checkpoint();
-    folder_->write_metrics(state_);
-    context().note(note + ".");
-    epoch_began_ = Clock::now();
+    return note;
   }
 
   void save_model(double temperature) {
     // A model with no checkpoint beside it would be taken for someone else's.
-    if (saved_steps_ < 0) save_checkpoint();
+    if (saved_steps_ < 0) folder_->save(*trainer_, state_);
     ModelInfo info = info_;
     info.temperature = temperature;
     info.training = state_.identity;
@@ -299,12 +364,13 @@ class TrainNode : public Node {
 
   void save_checkpoint() {
     read_loss();
-    folder_->save(*trainer_, state_);
+    lead([&] { folder_->save(*trainer_, state_); });
     saved_steps_ = trainer_->steps();
     saved_at_ = Clock::now();
   }
 
   Train options_;
+  std::optional<Team> team_;
   Compute compute_;
   DataInfo data_;
   ModelInfo info_;
@@ -313,7 +379,10 @@ class TrainNode : public Node {
   std::optional<Trainer> trainer_;
   RunState state_;
   std::int64_t replaying_ = 0;
-  bool validating_ = false, stopped_early_ = false;
+  bool validating_ = false, stopped_early_ = false, ended_ = false;
+  /// For each input: whether it gives only this rank's share of each batch, and then a flush.
+  std::array<bool, Train::max_inputs> dealt_{};
+  Samples hand_;
   Validation validation_;
   std::int64_t saved_steps_ = -1;
   Clock::time_point saved_at_, epoch_began_;

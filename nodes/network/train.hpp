@@ -6,6 +6,7 @@
 namespace swaflow {
 
 /// Trains a network on its first input and, after each epoch, validates on its second, if it has one.
+/// Under torchrun or srun, each rank takes a share of every batch.
 /// The defaults are the SWA-Net paper's. The schema says what each field does.
 ///
 ///     inputs(train | Flip{} | Batch(64), valid | Batch(64)) | Train{.out = "run", .epochs = 10};
@@ -27,6 +28,7 @@ struct Train {
   std::string backbone = "timm/resnet18.a1_in1k";
   std::filesystem::path model{};
   bool freeze_backbone = false;
+  bool freeze_batch_norm = false;
 
   std::string targets = "majority";
   std::string optimizer = "adam";
@@ -46,6 +48,8 @@ struct Train {
   std::optional<std::int64_t> max_steps{};
   std::optional<std::int64_t> checkpoint_every{};
   bool overwrite = false;
+  int timeout = 300;
+  std::vector<int> deal{};
   std::string device = "auto";
   std::string precision = "auto";
 

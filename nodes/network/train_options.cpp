@@ -45,6 +45,8 @@ Schema<Train> Train::schema() {
           .param("backbone", &Train::backbone, "A name on the Hugging Face hub, a .safetensors or .pth file, or none.")
           .param("model", &Train::model, "A swaflow model to fine-tune, in place of 'backbone'.", adjustable)
           .param("freeze_backbone", &Train::freeze_backbone, "Train only what follows the backbone.")
+          .param("freeze_batch_norm", &Train::freeze_batch_norm,
+                 "Every BatchNorm uses its stored statistics, and keeps them.")
           .param("targets", &Train::targets, "Learn the label, or the shares of the votes where an image has votes.",
                  {.choices = {"majority", "votes"}})
           .param("optimizer", &Train::optimizer, "adam adds the decay to each gradient; adamw shrinks the matrices.",
@@ -70,6 +72,12 @@ Schema<Train> Train::schema() {
                  "Steps between checkpoints. With none, five minutes. Each epoch ends with one too.",
                  {.min = 1, .adjustable = true})
           .param("overwrite", &Train::overwrite, "Start again.", adjustable)
+          .param("timeout", &Train::timeout, "Seconds that a rank waits for another, under torchrun or srun.",
+                 {.min = 1, .max = 86400, .adjustable = true})
+          .param("deal", &Train::deal,
+                 "For each input, its batch size, if each rank may read only its share of a batch: one read_shards "
+                 "feeds it, through steps that give one sample for each. Otherwise 0. The program fills this in.",
+                 {.min = 0, .adjustable = true})
           .other_keys(&Train::settings, "The architecture's own settings.")
           .check(check_network));
 }

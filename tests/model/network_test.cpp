@@ -275,7 +275,7 @@ void expect_like_plain(const TrainerOptions& options) {
           gradients[i] * (options.clip > 0 ? std::min(1.0, options.clip / norm) : 1);
     }
     reference.step();
-    optimizer.minimize(loss, at::scalar_tensor(step), at::scalar_tensor(0.01));
+    optimizer.descend(optimizer.gradients(loss), at::scalar_tensor(step), at::scalar_tensor(0.01));
   }
   for (const auto& item : theirs->named_parameters()) {
     EXPECT_LT(relative_gap(ours->named_parameters()[item.key()], *item), 1e-5) << item.key();

@@ -1,0 +1,72 @@
+#include <swaflow/apps/launched.hpp>
+
+#include <algorithm>
+#include <set>
+
+#include <swaflow/core/launcher.hpp>
+#include <swaflow/pipeline/batch.hpp>
+
+namespace swaflow::app {
+namespace {
+
+/// The steps that give one sample for each, whatever it shows.
+bool keeps_every_sample(const NodeSpec& node) {
+  static const std::set<std::string> kinds{
+      "affine",         "blur",        "center_crop",    "clahe",      "color_jitter", "equalize",
+      "flip",           "gray",        "gaussian_noise", "limit_size", "normalize",    "pad",
+      "random_erasing", "random_crop", "prepare",        "resize",     "random_resized_crop"};
+  return kinds.contains(node.kind);
+}
+
+Launch place() { return launch().value_or(Launch{}); }
+bool trains(const GraphSpec& spec) { return std::ranges::count(spec.nodes, "train", &NodeSpec::kind) > 0; }
+
+/// An unknown name gives a null.
+std::vector<const NodeSpec*> inputs_of(GraphSpec& spec, const NodeSpec& node) {
+  if (node.from.empty() && &node != spec.nodes.data()) return {&node - 1};
+  std::vector<const NodeSpec*> inputs;
+  inputs.reserve(node.from.size());
+  for (const std::string& name : node.from) inputs.push_back(spec.find(name));
+  return inputs;
+}
+
+/// The size of the batches that `last` gives, if they are plain runs of a read_shards' samples. Otherwise 0.
+int dealt_size(GraphSpec& spec, const NodeSpec* last) {
+  if (last == nullptr || last->kind != "batch") return 0;
+  const Batch batch = Batch::schema().parse(last->settings, last->where);
+  if (batch.drop_last || batch.count_failed) return 0;
+  // No longer than the graph, which may yet turn out to have a cycle.
+  for (std::size_t steps = 0; steps < spec.nodes.size(); ++steps) {
+    const auto inputs = inputs_of(spec, *last);
+    if (inputs.size() != 1 || inputs.front() == nullptr) break;
+    last = inputs.front();
+    if (!keeps_every_sample(*last)) break;
+  }
+  return last->kind == "read_shards" ? batch.size : 0;
+}
+
+}  // namespace
+
+bool is_follower(const GraphSpec& spec) { return trains(spec) && place().rank > 0; }
+
+bool is_repeated(const GraphSpec& spec) {
+  const auto takes_part = [](const NodeSpec& node) { return node.settings.contains("part"); };
+  return place().size > 1 && !trains(spec) && std::ranges::none_of(spec.nodes, takes_part);
+}
+
+void deal_where_possible(GraphSpec& spec) {
+  for (NodeSpec& node : spec.nodes) {
+    if (node.kind != "train" || place().size == 1) continue;
+    std::vector<int> sizes;
+    for (const NodeSpec* input : inputs_of(spec, node)) sizes.push_back(dealt_size(spec, input));
+    node.settings.emplace("deal", to_setting(sizes));
+  }
+}
+
+void require_one_process(std::string_view command) {
+  if (place().size == 1) return;
+  throw UsageError(command, " runs as one process, and this is rank ", place().rank, " of ", place().size,
+                   ".\nStart it without the launcher, or with RANK=0 WORLD_SIZE=1 to make it ignore the others.");
+}
+
+}  // namespace swaflow::app

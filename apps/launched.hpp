@@ -1,0 +1,17 @@
+#pragma once
+
+#include <swaflow/pipeline/spec.hpp>
+
+// What the program does when torchrun or srun has started several copies of it.
+namespace swaflow::app {
+
+/// Whether this is a rank of a training run other than the first, which alone speaks for them all.
+bool is_follower(const GraphSpec& spec);
+/// Whether every rank would do all of this graph's work.
+bool is_repeated(const GraphSpec& spec);
+/// Has each rank prepare only its own samples, for those inputs of a train node where that changes no batch.
+void deal_where_possible(GraphSpec& spec);
+/// Refuses a command whose steps the ranks cannot share.
+void require_one_process(std::string_view command);
+
+}  // namespace swaflow::app
