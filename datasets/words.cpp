@@ -53,8 +53,12 @@ std::vector<std::string_view> pieces(std::string_view text, std::string_view sep
 }
 
 bool among(std::string_view word, std::string_view words) {
-  const auto all = pieces(words, " ");
-  return std::ranges::find(all, word) != all.end();
+  if (word.empty() || word.find(' ') != std::string_view::npos) return false;
+  for (auto at = words.find(word); at != std::string_view::npos; at = words.find(word, at + 1)) {
+    const auto end = at + word.size();
+    if ((at == 0 || words[at - 1] == ' ') && (end == words.size() || words[end] == ' ')) return true;
+  }
+  return false;
 }
 
 std::optional<int> whole_number(std::string_view text) {
