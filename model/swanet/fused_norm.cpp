@@ -88,9 +88,12 @@ struct BatchNormFunction : torch::autograd::Function<BatchNormFunction> {
       how.running_var.lerp_(variance * (count / (count - 1)), how.momentum);
       const Tensor inverse = (variance + how.epsilon).rsqrt();
       const Tensor scale = weight * inverse;
-      normalize<T>(x, scale, bias - mean * scale, residual.value_or(Tensor()), how.relu, y);
-      context->save_for_backward({x, how.relu ? y : Tensor(), mean, inverse, scale});
+      const Tensor shift = bias - mean * scale;
+      normalize<T>(x, scale, shift, residual.value_or(Tensor()), how.relu, y);
+      // Without a residual, x tells where the ReLU passed, and y need be neither kept nor read.
+      context->save_for_backward({x, how.relu && residual ? y : Tensor(), mean, inverse, scale, shift});
     });
+    context->saved_data["relu"] = how.relu;
     context->saved_data["adds"] = residual.has_value();
     return y;
   }
@@ -100,7 +103,7 @@ struct BatchNormFunction : torch::autograd::Function<BatchNormFunction> {
     const Tensor dy = channels_last(incoming[0]);
     variable_list gradients;
     with_type(dy, [&]<class T>(T) {
-      with_flag(saved[1].defined(), [&](auto relu) {
+      with_flag(context->saved_data["relu"].toBool(), [&](auto relu) {
         with_flag(context->saved_data["adds"].toBool(),
                   [&](auto adds) { gradients = differentiate<T, relu, adds>(dy, saved); });
       });
@@ -112,21 +115,22 @@ struct BatchNormFunction : torch::autograd::Function<BatchNormFunction> {
   static variable_list differentiate(const Tensor& dy, const variable_list& saved) {
     const auto& [x, y, mean, inverse, scale] = std::tie(saved[0], saved[1], saved[2], saved[3], saved[4]);
     const Rows rows(x);
-    const auto passed = [gradient = elements<T>(dy), out = elements<T>(y)](Index i) {
+    const auto passed = [gradient = elements<T>(dy), in = elements<T>(x), out = elements<T>(y),
+                         a = elements<float>(scale), b = elements<float>(saved[5])](Index i, Index c) {
       const float value = load(gradient[i]);
-      return !relu || load(out[i]) > 0 ? value : 0;
+      return !relu || (adds ? load(out[i]) : load(in[i]) * a[c] + b[c]) > 0 ? value : 0;
     };
     const auto centred = [in = elements<T>(x), centre = elements<float>(mean)](Index i, Index c) {
       return load(in[i]) - centre[c];
     };
     const auto [average, covariance] =
-        rows.means([=](Index i, Index c) { return std::pair(passed(i), passed(i) * centred(i, c)); });
+        rows.means([=](Index i, Index c) { return std::pair(passed(i, c), passed(i, c) * centred(i, c)); });
     const Tensor slope = covariance * inverse * inverse;
     const Tensor dx = at::empty_like(x);
     const Tensor dresidual = adds ? at::empty_like(x) : Tensor();
     rows.each([=, a = elements<float>(scale), b = elements<float>(average), s = elements<float>(slope),
                out = elements<T>(dx), extra = elements<T>(dresidual)](Index, Index i, Index c) {
-      const float gradient = passed(i);
+      const float gradient = passed(i, c);
       store(out[i], a[c] * (gradient - b[c] - s[c] * centred(i, c)));
       if (adds) store(extra[i], gradient);
     });
