@@ -20,7 +20,8 @@ endif()
 
 # Ours are found beside the target, so the installation can be moved. The rest are found there too, or where they were.
 function(swaflow_install target to_libraries)
-  set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  # A build RPATH of its own would be padded with empty entries, which name the user's current folder.
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
   set_property(TARGET ${target} PROPERTY INSTALL_RPATH $ORIGIN/${to_libraries} ${environment_libraries})
   install(TARGETS ${target} ${ARGN})
 endfunction()

@@ -89,19 +89,23 @@ void within_memory(const Compute& compute, std::string_view advice, const std::f
 
 double matrix_multiply_gflops(const Compute& compute) {
   use_on_this_thread(compute);
-  const std::int64_t side = compute.gpu ? 8192 : 2048;
-  const at::Tensor square =
-      at::ones({side, side}, at::device(device_of(compute)).dtype(compute.bf16 ? at::kBFloat16 : at::kFloat));
-  const at::Tensor map = square.view({1, 32, -1, side}).permute({0, 3, 1, 2});
-  double least = INFINITY;
-  // A 1 x 1 convolution is the same product by another library, which on some CPUs is the faster one.
-  for (int round = 0; round < 6; ++round) {
-    const auto start = std::chrono::steady_clock::now();
-    const at::Tensor product = round % 2 == 0 ? square.mm(square) : at::conv2d(map, square.view({side, side, 1, 1}));
-    static_cast<void>(product[0][0].cpu());
-    least = std::min(least, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  const auto options = at::device(device_of(compute)).dtype(compute.bf16 ? at::kBFloat16 : at::kFloat);
+  double best = 0;
+  double seconds = 0;
+  // The matrices grow until a product is slow, which for emulated bf16 is soon.
+  for (std::int64_t side = 256; side <= 8192 && seconds < 0.05; side *= 2) {
+    const at::Tensor square = at::ones({side, side}, options);
+    const at::Tensor map = square.view({1, 32, -1, side}).permute({0, 3, 1, 2});
+    // A 1 x 1 convolution is the same product by another library, which on some CPUs is the faster one.
+    for (int round = 0; round < 6; ++round) {
+      const auto start = std::chrono::steady_clock::now();
+      const at::Tensor product = round % 2 == 0 ? square.mm(square) : at::conv2d(map, square.view({side, side, 1, 1}));
+      static_cast<void>(product[0][0].cpu());
+      seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+      best = std::max(best, 2e-9 * std::pow(side, 3) / seconds);
+    }
   }
-  return 2e-9 * std::pow(side, 3) / least;
+  return best;
 }
 
 std::vector<std::pair<std::string, std::string>> compute_facts() {

@@ -56,6 +56,13 @@ def test_doctor_names_the_device_and_checks_the_bundled_model():
     assert "8 classes, checksum good" in facts
 
 
+def test_no_library_is_taken_from_the_current_folder(tmp_path):
+    for name in re.findall(r"(\S+) =>", subprocess.check_output(["ldd", PROGRAM], text=True)):
+        (tmp_path / name).write_text("not a library")
+    assert len(list(tmp_path.iterdir())) > 10
+    swaflow("--version", cwd=tmp_path)
+
+
 def test_a_terminal_gets_a_progress_bar(data, tmp_path):
     screen, terminal = pty.openpty()
     subprocess.run([PROGRAM, "train", data, "--out", tmp_path, "--epochs", "2", *TINY], stderr=terminal, check=True)
