@@ -38,8 +38,9 @@ int visible_cores() {
   return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-/// Job scripts often export WORLD_SIZE and leave the rank to srun.
-bool by_srun() { return is_set("SLURM_STEP_NUM_TASKS") && !(is_set("WORLD_SIZE") && is_set("RANK")); }
+/// WORLD_SIZE alone means nothing: job scripts often export it, and leave the rank to srun.
+bool by_torchrun() { return is_set("WORLD_SIZE") && is_set("RANK"); }
+bool by_srun() { return is_set("SLURM_STEP_NUM_TASKS") && !by_torchrun(); }
 
 /// Slurm writes 2, 2, 2 and 1 tasks as "2(x3),1".
 int tasks_on_this_node() {
@@ -72,11 +73,10 @@ int port_of_step() {
 
 std::optional<Launch> launch() {
   const bool srun = by_srun();
-  if (!srun && !is_set("WORLD_SIZE")) return std::nullopt;
+  if (!srun && !by_torchrun()) return std::nullopt;
   Launch place;
   place.size = number_of<int>(srun ? "SLURM_STEP_NUM_TASKS" : "WORLD_SIZE", 1, most_ranks);
-  const int last = place.size - 1;
-  place.rank = number_of<int>(srun ? "SLURM_PROCID" : "RANK", 0, last, last == 0 ? std::optional(0) : std::nullopt);
+  place.rank = number_of<int>(srun ? "SLURM_PROCID" : "RANK", 0, place.size - 1);
   place.local_rank = number_of<int>(srun ? "SLURM_LOCALID" : "LOCAL_RANK", 0, most_ranks, 0);
   place.local_size =
       std::max(place.local_rank + 1, srun ? tasks_on_this_node() : number_of<int>("LOCAL_WORLD_SIZE", 1, most_ranks, 1));

@@ -65,7 +65,6 @@ class TrainNode : public Node {
       }
     }
     context().note(cat("Device: ", compute_.description, "."));
-    if (team_->size() > 1) context().note(cat(team_->size(), " ranks share each batch."));
     if (validates()) note_difference(*upstream_data(context(), 1).classes, "the validation data");
     if (!options_.model.empty())
       note_difference(read_model_info(find_model(options_.model)).classes, "the starting model");
@@ -131,8 +130,13 @@ class TrainNode : public Node {
  private:
   /// False if the run was stopped while it waited.
   bool join_team() {
+    const Launch place = launch().value_or(Launch{});
+    if (place.size > 1) {
+      const MeetingPoint point = meeting_point();
+      context().note(cat(place.size, " ranks share each batch. They meet at ", point.host, ":", point.port, "."));
+    }
     try {
-      team_.emplace(launch().value_or(Launch{}), std::chrono::seconds(options_.timeout), context().stop_token());
+      team_.emplace(place, std::chrono::seconds(options_.timeout), context().stop_token());
     } catch (const Error&) {
       if (context().stop_token().stop_requested()) return false;
       throw;

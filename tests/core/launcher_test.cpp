@@ -46,7 +46,7 @@ Variables srun() {
 }
 
 TEST(Launcher, ThereIsNoneInABatchScript) {
-  const Environment script({{"SLURM_JOB_ID", "7"}, {"SLURM_NTASKS", "4"}, {"SLURM_PROCID", "0"}, {"RANK", "high"}});
+  const Environment script({{"SLURM_JOB_ID", "7"}, {"SLURM_NTASKS", "4"}, {"SLURM_PROCID", "0"}, {"WORLD_SIZE", "4"}});
   EXPECT_FALSE(launch());
 }
 
@@ -71,7 +71,7 @@ TEST(Launcher, TheRanksOfAMachineShareItsCores) {
 
 TEST(Launcher, AMalformedValueIsNamed) {
   const std::vector<std::pair<std::string, std::string>> wrong{
-      {"RANK", "8"},       {"RANK", ""},         {"RANK", "1x"},           {"WORLD_SIZE", "0"},
+      {"RANK", "8"},       {"RANK", "-1"},         {"RANK", "1x"},           {"WORLD_SIZE", "0"},
       {"LOCAL_RANK", "-1"}, {"MASTER_ADDR", ""}, {"MASTER_PORT", "70000"}, {"WORLD_SIZE", "99999999999"}};
   for (const auto& [name, value] : wrong) {
     const Environment bad(torchrun(), {{name, value}});

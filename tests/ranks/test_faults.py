@@ -1,5 +1,7 @@
 """Ranks that are signalled, killed, stopped or never started."""
 
+import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -98,17 +100,32 @@ def test_running_out_of_memory_names_the_setting_to_lower(job):
     assert "another rank has ended" in complaint(first)
 
 
-def test_rank_0_listens_only_at_the_given_address_and_a_signal_ends_its_wait(job):
-    def listeners():
-        lines = subprocess.run(["ss", "-Hltnp"], capture_output=True, text=True, check=True).stdout.splitlines()
-        return [line.split()[3] for line in lines if f"pid={waiting.pid}," in line]
+def listeners(process):
+    if not shutil.which("ss"):
+        pytest.skip("listing sockets needs iproute2")
+    lines = subprocess.check_output(["ss", "-Hltnp"], text=True).splitlines()
+    return [line.split()[3] for line in lines if f"pid={process.pid}," in line]
 
+
+def test_ranks_listen_only_on_the_way_to_the_given_address_and_outlast_a_pause(job, unbroken):
+    ranks = [job.start(rank, 2, env=fault(1, 2, signal.SIGSTOP.value)) for rank in range(2)]
+    os.waitpid(ranks[1].pid, os.WUNTRACED)
+    try:
+        first, second = map(listeners, ranks)
+    finally:
+        ranks[1].send_signal(signal.SIGCONT)
+        finish(ranks)
+    assert f"{job.address}:{PORT}" in first
+    assert {address.split(":")[0] for address in first + second} == {job.address, "127.0.0.1"}
+    assert job.result() == unbroken
+
+
+def test_a_signal_ends_the_wait_for_the_others(job):
     waiting = job.start(0, 2, "--timeout", 86400)
-    while not (addresses := listeners()) and waiting.poll() is None:
-        time.sleep(0.05)
+    while "They meet at" not in waiting.stderr.readline():
+        assert waiting.poll() is None
     waiting.terminate()
     assert finish([waiting])[0].returncode == 128 + signal.SIGTERM
-    assert addresses == [f"{job.address}:{PORT}"]
 
 
 def test_a_port_that_is_taken_is_named(job):

@@ -81,10 +81,10 @@ def slurm(namespaces):
         # pytest's folders have names too long for a socket.
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         (folder / "slurm.conf").write_text(SLURM_CONF.format(host=socket.gethostname().split(".")[0], folder=folder))
-        # Slurm only counts these files, and the ranks use the CPU.
+        # Slurm only counts these devices, and the ranks use the CPU.
         (folder / "gres.conf").write_text(f"Name=gpu File={folder}/gpu[0-3]\n")
         for gpu in range(4):
-            (folder / f"gpu{gpu}").touch()
+            (folder / f"gpu{gpu}").symlink_to("/dev/null")
         # It makes no control group either way, and for version 2 it would ask systemd.
         (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
         (folder / "key").write_bytes(os.urandom(128))
@@ -95,8 +95,9 @@ def slurm(namespaces):
             daemons.append(subprocess.Popen([*inside, *command], env=os.environ | settings, cwd=folder))
 
         def wait_until(ready):
+            deadline = time.monotonic() + 120
             while not ready():
-                assert all(daemon.poll() is None for daemon in daemons)
+                assert time.monotonic() < deadline and all(daemon.poll() is None for daemon in daemons)
                 time.sleep(0.2)
 
         @cleanup.callback
