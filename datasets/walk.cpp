@@ -247,8 +247,9 @@ std::optional<Entry> Walker::next() {
   while (!found) {
     if (!state_->levels.empty()) {
       found = state_->step();
-    } else if (const auto path = state_->next_input()) {
-      found = state_->visit_path(*path, DT_UNKNOWN);
+    } else if (const bool typed = !state_->inputs.empty(); const auto path = state_->next_input()) {
+      // A list may be long, and each part of a job reads all of it. Its images are taken at their word, as links are.
+      found = state_->visit_path(*path, typed ? DT_UNKNOWN : DT_LNK);
     } else {
       break;
     }

@@ -44,7 +44,8 @@ fs::path LabelFile::main_file(const fs::path& path) {
   const fs::path side = path.extension();
   const fs::path main = fs::path(path).replace_extension();
   const bool is_side = side == ".journal" || side == ".suspects" || (side == ".json" && main.has_extension());
-  return is_side ? main : path;
+  std::error_code absent;
+  return is_side && !fs::exists(fs::path(path) += ".journal", absent) ? main : path;
 }
 
 std::string LabelFile::line(Json entry, const std::string& piece) {
@@ -171,7 +172,9 @@ bool LabelReader::Blocks::take(std::size_t most, std::string& text) {
 }
 
 bool LabelReader::next() {
+  // The first line may list thousands of inputs.
   line_.clear();
+  line_.shrink_to_fit();
   piece_.clear();
   while (!line_.ends_with('\n')) {
     const std::string_view rest = journal_.rest();

@@ -71,27 +71,30 @@ class Cursor {
   /// Images that came after a finished run follow all of its, as they do when a single run is continued.
   using Place = std::pair<int, std::uint64_t>;
 
-  /// It starts at the header.
+  /// It starts at the first image.
   Cursor(const fs::path& path, const Json& record) : reader_(path), listing_(record.at("listing")) {
     if (!reader_.next()) throw unfinished(path);
     if (entry().at("origin").at("settings") != record.at("settings")) throw reader_.edited();
+    header_ = reader_.piece();
+    advance();
   }
 
-  /// To the next image. False at the end.
-  bool advance() {
+  void advance() {
     bool finished = false;
     while (reader_.next()) {
       if (!entry().contains("finished")) {
         place_.second = entry().at("at");
-        return true;
+        return;
       }
       ++place_.first;
       finished = entry().at("listing") == listing_;
     }
     if (!finished) throw unfinished(reader_.path());
-    return false;
+    ended_ = true;
   }
 
+  [[nodiscard]] const std::string& header() const { return header_; }
+  [[nodiscard]] bool ended() const { return ended_; }
   [[nodiscard]] Place place() const { return place_; }
   [[nodiscard]] const Json& entry() const { return reader_.entry(); }
   [[nodiscard]] const LabelReader& reader() const { return reader_; }
@@ -99,7 +102,9 @@ class Cursor {
  private:
   LabelReader reader_;
   Json listing_;
+  std::string header_;
   Place place_{};
+  bool ended_ = false;
 };
 
 /// An AtomicFile that is written in small pieces.
@@ -184,7 +189,7 @@ class Merger {
   /// A plain run goes by the name, so it could not continue a file that was named otherwise.
   void check_format() const {
     const std::string named = detail::extension_of(out_.native());
-    const std::string format = cursors_.front().reader().piece().empty() ? ".jsonl" : ".csv";
+    const std::string format = cursors_.front().header().empty() ? ".jsonl" : ".csv";
     if (out_ == "-" || fs::is_other(out_) || fs::is_directory(out_) || LabelFile::main_file(out_) != out_ ||
         (named != format && (named == ".csv" || named == ".jsonl"))) {
       throw UsageError("--out cannot be ", out_, ". These parts need a file that ends in ", format, ".");
@@ -207,19 +212,19 @@ class Merger {
   }
 
   std::uint64_t interleave(Draft& rows, Draft& journal, Tally& tally) {
-    const std::string header = cursors_.front().reader().piece();
+    const std::string& header = cursors_.front().header();
     const Json origin{{"settings", record_.at("settings")}, {"inputs", record_.at("inputs")}};
     rows.add(header);
     journal.add(LabelFile::first_line(origin, header));
 
     using Next = std::pair<Cursor::Place, Cursor*>;
     std::priority_queue<Next, std::vector<Next>, std::greater<>> queue;
-    const auto advance = [&](Cursor& cursor) {
-      if (cursor.advance()) queue.emplace(cursor.place(), &cursor);
+    const auto enqueue = [&](Cursor& cursor) {
+      if (!cursor.ended()) queue.emplace(cursor.place(), &cursor);
     };
     const std::uint64_t total = record_.at("listing").at("count");
     std::uint64_t images = 0;
-    for (Cursor& cursor : cursors_) advance(cursor);
+    for (Cursor& cursor : cursors_) enqueue(cursor);
     while (!queue.empty()) {
       Cursor& cursor = *queue.top().second;
       queue.pop();
@@ -227,7 +232,8 @@ class Merger {
       journal.add(cursor.reader().line());
       for (const Json& row : cursor.entry().at("rows")) tally.add(row);
       if (++images % 1024 == 0 && run_.on_progress) run_.on_progress({"merge", images, std::max(images, total)});
-      advance(cursor);
+      cursor.advance();
+      enqueue(cursor);
     }
     journal.add(LabelFile::line({{"finished", true}}, ""));
     rows.flush();

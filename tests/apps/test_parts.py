@@ -107,7 +107,7 @@ def test_merged_parts_have_the_rows_of_a_single_run(everything, count):
 def test_a_plain_run_continues_a_merge_of_json_lines_from_standard_input():
     photos("in", range(12))
     paths = "".join(f"in/{seed}.png\n" for seed in range(10, 0, -1))
-    names = parts(2, "-", "--crops", "crops", name="p{}.jsonl", input=paths)
+    names = parts(2, "-", "--crops", "crops", "--format", "jsonl", name="p.{}.json", input=paths)
     assert "ends in .jsonl" in refusal(2, "merge", *names, "--out", "all.csv")
     swaflow("merge", *names, "--out", "all.jsonl")
     plain = line("-", "--crops", "crops", "--format", "jsonl")
@@ -146,6 +146,12 @@ def test_a_part_reads_only_its_share_of_an_archive(kind):
         rows.append(len(pd.read_csv(f"p{index}.csv")))
     assert sum(rows) == 600 and max(rows) < 230
     assert all(0 < bytes_read - share * len(image) < 2e6 for bytes_read, share in zip(read, rows, strict=True)), read
+
+
+def test_a_listed_folder_that_is_named_like_an_image_needs_a_slash():
+    photos("a.jpg", [0])
+    rows = label(MODEL, "-", input="a.jpg\na.jpg/\n")
+    assert rows[["path", "status"]].to_numpy().tolist() == [["a.jpg", "unreadable"], ["a.jpg/0.png", "ok"]]
 
 
 def test_a_killed_part_is_unfinished_and_then_continues(tmp_path_factory):
@@ -322,6 +328,7 @@ def test_without_part_a_launched_run_labels_everything(images):
 
 def test_a_part_that_cannot_be_is_refused():
     assert "I from 0 to N - 1" in refusal(2, *line(".", "--part", "2/2"))
+    assert "up to 1000000" in refusal(2, *line(".", "--part", "0/1000001"))
     assert "needs --out" in refusal(2, *line(".", "--part", "auto"), env=os.environ | SRUN)
     assert "no images were found" in refusal(1, *line(".", "--part", "0/2"))
 
