@@ -123,3 +123,9 @@ def test_bench_measures_each_job(data):
     assert figures["infer"]["share_of_peak"] == pytest.approx(5.57 * figures["infer"]["images_per_second"] / peak)
     assert figures["train"]["peak_megabytes"] > figures["loader"]["peak_megabytes"]
     assert "only --job loader" in refusal(1, "bench", data / "test", "--job", "step")
+
+
+def test_too_many_classes_are_refused(tmp_path):
+    (tmp_path / "a.png").touch()
+    (tmp_path / "m.csv").write_text("path,label\n" + "".join(f"a.png,class {i}\n" for i in range(1001)))
+    assert "the limit is 1000" in refusal(1, "pack", "m.csv", "--out", "data", cwd=tmp_path)
