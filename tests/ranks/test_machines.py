@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from launching import fault, finish, job, unbroken  # noqa: F401
-from program import PROGRAM, ROOT
+from program import PROGRAM, ROOT, swaflow
 
 SLURM_CONF = """
 ClusterName=test
@@ -131,3 +131,21 @@ def test_the_sbatch_example_stops_at_slurms_warning_and_continues(job, unbroken,
     status, log = submit()
     assert status == 0 and log.count("2 ranks share each batch") == 1 and "checkpoint at step 4" in log, log
     assert job.result() == unbroken
+
+
+def test_the_labelling_array_example_merges_and_refuses_a_lone_index(images, slurm, tmp_path):
+    label = [images / "test", "--model", ROOT / "tests/fixtures/mixture-1.safetensors", "--detector", "none"]
+    log = ["--output=log", "--open-mode=append"]
+
+    def submit(*options):
+        return slurm("sbatch", "--parsable", *log, *options, cwd=tmp_path, capture_output=True)
+
+    example = ["--cpus-per-task=1", ROOT / "examples/label.sbatch", *label, "--out", "faces.csv"]
+    array = submit("--array=1-5:2", *example).stdout.strip()
+    merge = submit("--wait", f"--dependency=afterok:{array}", "--wrap", "swaflow merge faces.part-* --out faces.csv")
+    assert merge.returncode == 0 and "from 3 parts" in (tmp_path / "log").read_text()
+    assert (tmp_path / "faces.csv").read_text() == swaflow("label", *label).stdout
+    for indices, cause in [("3", "lone array index 3"), ("0,1,3", "without gaps"), ("1-2", "whole array again")]:
+        (tmp_path / "log").unlink()
+        assert submit("--wait", f"--array={indices}", *example).returncode != 0
+        assert cause in (tmp_path / "log").read_text()
