@@ -120,7 +120,7 @@ def test_small_patches_are_told_from_small_faces():
 
 @needs_yunet
 def test_scaled_decoding_finds_the_faces_that_full_decoding_does(tmp_path):
-    """Each photo, mirrored, alone and in a sheet of nine. A BMP of the JPEG's pixels cannot be decoded smaller."""
+    """Each photo, mirrored, alone and in a sheet of eight. A BMP of the JPEG's pixels cannot be decoded smaller."""
     photos = [ImageOps.mirror(Image.open(path).convert("RGB")) for path in sorted((DATA / "photos").iterdir())]
     sheets = [ImageOps.contain(photo, (3600, 3600)) for photo in photos]
     for first in range(5):
