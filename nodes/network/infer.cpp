@@ -41,6 +41,7 @@ class InferNode : public Node, public Predictor {
   void open() override {
     const int threads = std::max(1, context().threads() / static_cast<int>(names_.size()));
     std::vector<std::string> descriptions;
+    descriptions.reserve(names_.size());
     for (const std::string& name : names_) {
       descriptions.push_back(computes_.emplace_back(choose_compute(name, options_.precision, threads)).description);
     }
@@ -55,6 +56,7 @@ class InferNode : public Node, public Predictor {
 
   bool produce(Output& /*out*/) override {
     std::vector<std::string> shares;
+    shares.reserve(devices_.size());
     for (const Device& device : devices_) shares.push_back(cat(device.batches, " on ", device.name));
     if (names_.size() > 1) context().note(cat("Batches: ", join(shares), "."));
     return false;
