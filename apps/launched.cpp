@@ -12,8 +12,8 @@ namespace {
 /// The steps that give one sample for each, whatever it shows.
 bool keeps_every_sample(const NodeSpec& node) {
   static const std::set<std::string> kinds{
-      "affine",         "blur",        "center_crop",    "clahe",      "color_jitter", "equalize",
-      "flip",           "gray",        "gaussian_noise", "limit_size", "normalize",    "pad",
+      "affine",         "blur",        "center_crop",    "clahe",      "color_jitter",       "equalize",
+      "flip",           "gray",        "gaussian_noise", "limit_size", "normalize",          "pad",
       "random_erasing", "random_crop", "prepare",        "resize",     "random_resized_crop"};
   return kinds.contains(node.kind);
 }

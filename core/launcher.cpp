@@ -78,8 +78,8 @@ std::optional<Launch> launch() {
   place.size = number_of<int>(srun ? "SLURM_STEP_NUM_TASKS" : "WORLD_SIZE", 1, most_ranks);
   place.rank = number_of<int>(srun ? "SLURM_PROCID" : "RANK", 0, place.size - 1);
   place.local_rank = number_of<int>(srun ? "SLURM_LOCALID" : "LOCAL_RANK", 0, most_ranks, 0);
-  place.local_size =
-      std::max(place.local_rank + 1, srun ? tasks_on_this_node() : number_of<int>("LOCAL_WORLD_SIZE", 1, most_ranks, 1));
+  place.local_size = std::max(place.local_rank + 1,
+                              srun ? tasks_on_this_node() : number_of<int>("LOCAL_WORLD_SIZE", 1, most_ranks, 1));
 
   // srun may or may not have bound the task to its share already.
   const int visible = visible_cores();

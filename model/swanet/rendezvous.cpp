@@ -19,7 +19,8 @@ namespace ip = boost::asio::ip;
 
 /// Gloo's ranks must all use one version of IP, so 4 is taken wherever the host has it.
 ip::tcp::endpoint find_host(boost::asio::io_context& context, const MeetingPoint& point) {
-  const auto found = ip::tcp::resolver(context).resolve(point.host, cat(point.port), ip::resolver_base::flags{});
+  const auto found =
+      ip::tcp::resolver(context).resolve(point.host, cat(point.port), ip::resolver_base::numeric_service);
   for (const ip::tcp::endpoint endpoint : found) {
     if (endpoint.address().is_v4()) return endpoint;
   }
@@ -72,9 +73,9 @@ Rendezvous meet(const Launch& launch, const MeetingPoint& point, std::chrono::se
       .port = place.port(), .isServer = launch.rank == 0 && !point.hosted, .waitWorkers = false, .timeout = timeout};
   // Left to itself, the store listens on every interface.
   if (options.isServer) options.masterListenFd = ip::tcp::acceptor(context, place).release();
-  const auto job = c10::make_intrusive<c10d::PrefixStore>(
-      cat("swaflow/", point.job, "/", launch.size),
-      c10::make_intrusive<c10d::TCPStore>(place.address().to_string(), options));
+  const auto job =
+      c10::make_intrusive<c10d::PrefixStore>(cat("swaflow/", point.job, "/", launch.size),
+                                             c10::make_intrusive<c10d::TCPStore>(place.address().to_string(), options));
   // torchrun's count of restarts will not serve as the prefix: its machines each count their own.
   const std::string token = launch.rank == 0 ? welcome(*job, launch.size, timeout, place) : greet(*job, launch.rank);
   return {c10::make_intrusive<c10d::PrefixStore>(token, job), route.local_endpoint().address().to_string()};

@@ -20,7 +20,8 @@ Replica::Replica(Team& team, const Network& network) : team_(&team) {
   for (const Tensor& weight : std::views::reverse(weights)) {
     if (!weight.requires_grad()) continue;
     filling.push_back(weight);
-    if ((values += room_for(weight)) < bucket_values) continue;
+    values += room_for(weight);
+    if (values < bucket_values) continue;
     add_bucket(std::exchange(filling, {}));
     values = 0;
   }

@@ -7,7 +7,7 @@
 namespace gloo {
 class Context {
  public:
-  void setTimeout(std::chrono::milliseconds timeout);
+  void setTimeout(std::chrono::milliseconds timeout);  // NOLINT(readability-identifier-naming)
 };
 namespace transport {
 class Device;
@@ -95,9 +95,7 @@ struct Team::Groups {
   }
 
   /// Gloo reports its faults here. For NCCL, it is the device's stream that waits.
-  void wait(const c10::intrusive_ptr<c10d::Work>& work) try {
-    work->wait();
-  } catch (const std::exception&) {
+  void wait(const c10::intrusive_ptr<c10d::Work>& work) try { work->wait(); } catch (const std::exception&) {
     abandon_gpus();
     throw Error("another rank has ended, or has not answered in ", timeout.count(), " s (--timeout).\n",
                 "The same command continues from the last checkpoint.");

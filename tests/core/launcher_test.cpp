@@ -33,7 +33,7 @@ class Environment {
 };
 
 Variables torchrun() {
-  return {{"RANK", "5"},        {"WORLD_SIZE", "8"},      {"LOCAL_RANK", "1"}, {"LOCAL_WORLD_SIZE", "4"},
+  return {{"RANK", "5"},        {"WORLD_SIZE", "8"},     {"LOCAL_RANK", "1"}, {"LOCAL_WORLD_SIZE", "4"},
           {"MASTER_ADDR", "a"}, {"MASTER_PORT", "29500"}};
 }
 
@@ -71,7 +71,7 @@ TEST(Launcher, TheRanksOfAMachineShareItsCores) {
 
 TEST(Launcher, AMalformedValueIsNamed) {
   const std::vector<std::pair<std::string, std::string>> wrong{
-      {"RANK", "8"},       {"RANK", "-1"},         {"RANK", "1x"},           {"WORLD_SIZE", "0"},
+      {"RANK", "8"},        {"RANK", "-1"},      {"RANK", "1x"},           {"WORLD_SIZE", "0"},
       {"LOCAL_RANK", "-1"}, {"MASTER_ADDR", ""}, {"MASTER_PORT", "70000"}, {"WORLD_SIZE", "99999999999"}};
   for (const auto& [name, value] : wrong) {
     const Environment bad(torchrun(), {{name, value}});

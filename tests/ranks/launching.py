@@ -6,13 +6,13 @@ import random
 import subprocess
 import sys
 
-import pytest
 from program import BUILD, PROGRAM
 
 PORT = 29517
-# Six steps an epoch on the `data` fixture, with augmentation, dropout and weight averaging.
-COMMON = ["--plugin", BUILD / "lib/libwatched.so", "--backbone", "none", "--threads", 1, "--precision", "fp32"]
+PLUGIN = ["--plugin", BUILD / "lib/libwatched.so"]
+COMMON = [*PLUGIN, "--backbone", "none", "--threads", 1, "--precision", "fp32"]
 TINY = [*COMMON, "--device", "cpu", "--set", "architecture=tiny", "--set", "input.size=16"]
+# Six steps an epoch on the `data` fixture, with augmentation, dropout and weight averaging.
 SHORT = [*TINY, "--batch-size", 9, "--epochs", 2]
 
 
@@ -93,16 +93,3 @@ def complaint(rank):
     notes, _, message = rank.stderr.partition("swaflow: ")
     assert 1 <= len(message.splitlines()) <= 2 and ".cpp" not in notes, rank.stderr
     return message
-
-
-@pytest.fixture(scope="module")
-def unbroken(data, tmp_path_factory):
-    """The model and metrics of two ranks that met no fault."""
-    job = Job(tmp_path_factory.mktemp("unbroken"), data, *SHORT)
-    job.train(2)
-    return job.result()
-
-
-@pytest.fixture
-def job(data, tmp_path):
-    return Job(tmp_path, data, *SHORT)

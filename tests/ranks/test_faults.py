@@ -10,7 +10,8 @@ import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from launching import PORT, SHORT, Job, complaint, fault, finish, job, unbroken  # noqa: F401
+from launching import PLUGIN, PORT, SHORT, Job, complaint, fault, finish
+from program import refusal
 from safetensors.torch import load_file
 
 # Only ranks that wait in vain use it up. It is long enough for them to start together on a busy machine.
@@ -94,10 +95,13 @@ def test_a_nan_on_one_rank_stops_all_and_keeps_the_checkpoint(job):
     assert saved_step(job) == 2
 
 
-def test_running_out_of_memory_names_the_setting_to_lower(job):
+def test_running_out_of_memory_names_the_setting_to_lower(data, job):
     first, second = job.launch(2, env=fault(1, 1, "memory"))
     assert "out of memory. Lower --batch-size" in complaint(second)
     assert "another rank has ended" in complaint(first)
+    job.train(1, "--max-steps", 1)
+    evaluate = ["eval", data / "test", "--model", job.out, *PLUGIN]
+    assert "out of memory. Lower --batch-size" in refusal(1, *evaluate, env=os.environ | {"FAULT": "any memory"})
 
 
 def listeners(process):

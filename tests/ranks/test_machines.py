@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
-from launching import fault, finish, job, unbroken  # noqa: F401
+from launching import fault, finish
 from program import PROGRAM, ROOT, swaflow
 
 SLURM_CONF = """

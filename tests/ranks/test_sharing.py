@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 import torch
-from launching import COMMON, SHORT, TINY, Job, complaint, finish, job, unbroken  # noqa: F401
+from launching import COMMON, SHORT, TINY, Job, complaint, finish
 from program import class_folders, refusal, swaflow
 from safetensors.torch import load_file
 
@@ -53,7 +53,9 @@ def test_batch_norms_statistics_are_the_ranks_weighted_mean(data, tmp_path):
     one.train(1, "--max-steps", 1)
     three.train(3, "--max-steps", 1)
     # The first layer's input is the same for any number of ranks.
-    means = [load_file(each.out / "checkpoint.safetensors")["weights/backbone.bn.running_mean"] for each in (one, three)]
+    means = [
+        load_file(each.out / "checkpoint.safetensors")["weights/backbone.bn.running_mean"] for each in (one, three)
+    ]
     torch.testing.assert_close(*means)
     three.train(3)
     states = [[step["state"] for step in three.steps(rank)] for rank in range(3)]

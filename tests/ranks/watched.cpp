@@ -2,6 +2,7 @@
 //
 //   WATCH=FOLDER       each rank adds a line of JSON for each step to FOLDER/RANK.jsonl
 //   FAULT="STEP WHAT"  once, in that step of the process: a signal's number, "nan" or "memory"
+//   FAULT="any memory" in any forward pass
 //   FAULTY_RANK=N      where the fault happens
 #include <csignal>
 #include <format>
@@ -28,6 +29,8 @@ std::string rank() { return cat(launch().value_or(Launch{}).rank); }
 std::size_t digest(const Tensor& dense) {
   return std::hash<std::string_view>()({static_cast<const char*>(dense.const_data_ptr()), dense.nbytes()});
 }
+
+void exhaust_memory() { at::empty({std::int64_t{1} << 58}); }
 
 /// It takes a step in about a millisecond.
 class Tiny : public Network {
@@ -66,6 +69,7 @@ class Watched : public Net {
   static auto schema() { return Net::schema(std::is_same_v<Net, Tiny> ? "tiny" : "watched_swanet"); }
 
   NetworkOutput forward(const Tensor& images) override {
+    if (variable("FAULT") == "any memory") exhaust_memory();
     if (!this->is_training()) return Net::forward(images);
     state_ = 0;
     for (const auto& tensors : {this->parameters(), this->buffers()}) {
@@ -91,7 +95,7 @@ class Watched : public Net {
     if (++steps_ != step || variable("FAULTY_RANK") != rank()) return 1;
     if (!fs::create_directory(fs::path(variable("WATCH")) / ("faulted-" + rank()))) return 1;
     if (what == "nan") return NAN;
-    if (what == "memory") return at::empty({std::int64_t{1} << 58}).numel() > 0 ? 1 : 0;
+    if (what == "memory") exhaust_memory();
     static_cast<void>(std::raise(std::stoi(what)));
     // The tiny network could finish its run before the program's own thread has heard the signal.
     std::this_thread::sleep_for(std::chrono::milliseconds(500));
