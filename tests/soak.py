@@ -27,9 +27,12 @@ MOST_GROWTH = 0.02
 
 
 def sample(pid):
-    """Resident memory in MB, and open file descriptors."""
-    pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6, len(os.listdir(f"/proc/{pid}/fd"))
+    """Resident memory in MB, and open file descriptors.
+
+    Pages of files are left out: the kernel drops those of the libraries as it likes, which would hide a leak.
+    """
+    resident, of_files = map(int, Path(f"/proc/{pid}/statm").read_text().split()[1:3])
+    return (resident - of_files) * os.sysconf("SC_PAGE_SIZE") / 1e6, len(os.listdir(f"/proc/{pid}/fd"))
 
 
 def quarters(samples):
