@@ -156,7 +156,8 @@ void resample(const Picture& picture, Stretch& stretch) {
   for (int i = 0; i < stretch.count; ++i) {
     stretch.set(i, pixel::interpolate({0, 0, across[i], down[i], cover[i]}, picture.plan.fill, [&](int x, int y) {
                   const int c = corners[2 * y + x][i];
-                  return Channels == 1 ? pixel::gray(float(c)) : Rgb{float(c & 255), float(c >> 8 & 255), float(c >> 16)};
+                  return Channels == 1 ? pixel::gray(float(c))
+                                       : Rgb{float(c & 255), float(c >> 8 & 255), float(c >> 16)};
                 }));
   }
 }
@@ -171,7 +172,8 @@ SWAFLOW_VECTORISED [[gnu::flatten]] void render_stretch(Picture picture, int x, 
   for (Tone tone : std::span(plan.tones, plan.tone_count)) {
     const auto apply = [&](Tone::Kind kind) {
       tone.kind = kind;
-      for (int i = 0; i < stretch.count; ++i) stretch.set(i, pixel::apply(tone, stretch.at(i), first + i, picture.channels));
+      for (int i = 0; i < stretch.count; ++i)
+        stretch.set(i, pixel::apply(tone, stretch.at(i), first + i, picture.channels));
     };
     // A loop is vectorised only if its kind is a constant.
     switch (tone.kind) {

@@ -39,7 +39,8 @@ struct Found {
 ///     }
 Found search(Detector& detector, Photo& photo, const SearchOptions& options = {});
 
-/// One more decoding, if any face's frame has fewer than `side` pixels at hand and the photo has more. Gives those faces.
+/// One more decoding, if any face's frame has fewer than `side` pixels at hand and the photo has more. Gives those
+/// faces.
 std::vector<Face*> sharpen_for(Photo& photo, std::span<Face> faces, const Framing& framing, int side);
 
 /// A close look at where a face should be, which gives its box more exactly. Nothing if it is not there.

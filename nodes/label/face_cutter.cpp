@@ -140,7 +140,8 @@ Samples FaceCutter::from_image(const Annotation& page, const Image& image, Photo
     return cut(page, photo, {{seen.value_or(face)}, given.rotation}, lease.detector());
   }
 
-  const faces::SearchOptions search{float(options_.min_score), options_.search_side, options_.turns, framing_, sharp_side()};
+  const faces::SearchOptions search{float(options_.min_score), options_.search_side, options_.turns, framing_,
+                                    sharp_side()};
   faces::Found found = faces::search(*lease.detector(), photo, search);
   if (found.faces.empty()) return {without_pixels(page, "no_face")};
   if (!found.is_crop) return cut(page, photo, std::move(found), lease.detector());

@@ -95,7 +95,9 @@ def test_faces_of_every_size_are_found_in_a_large_photo(run, tmp_path):
 
 
 def test_another_network_is_refused_as_a_detector(run, images, tmp_path):
-    weights = [onnx.numpy_helper.from_array(np.ones(shape, "f"), name) for name, shape in [("w", (16, 3, 3, 3)), ("b", 16)]]
+    weights = [
+        onnx.numpy_helper.from_array(np.ones(shape, "f"), name) for name, shape in [("w", (16, 3, 3, 3)), ("b", 16)]
+    ]
     text = '<ir_version: 7, opset_import: ["": 11]> stem (float[1,3,64,64] x) => (float[1,16,62,62] y)'
     network = onnx.parser.parse_model(text + "{y = Conv<kernel_shape = [3, 3]>(x, w, b)}")
     network.graph.initializer.extend(weights)

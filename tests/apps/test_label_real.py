@@ -134,7 +134,9 @@ def test_scaled_decoding_finds_the_faces_that_full_decoding_does(tmp_path):
         rows = label(BUNDLED, tmp_path, detector=YUNET).query("status == 'ok'")
         full, scaled = (rows[rows.path.str.endswith(kind)] for kind in ("bmp", "jpg"))
         faces += len(full)
-        found += sum((np.hypot(scaled.x - face.x, scaled.y - face.y) < face.height / 2).any() for face in full.itertuples())
+        found += sum(
+            (np.hypot(scaled.x - face.x, scaled.y - face.y) < face.height / 2).any() for face in full.itertuples()
+        )
     print(f"scaled decoding finds {found} of the {faces} faces that full decoding does")
     assert found >= 0.99 * faces > 100
 
