@@ -47,12 +47,12 @@ struct Between {
   float share = 0;
 };
 
-SWAFLOW_VECTORISED void blend_rows(const float* from, const float* to, float share, int count, float* __restrict out) {
+void blend_rows(const float* from, const float* to, float share, int count, float* __restrict out) {
   for (int i = 0; i < count; ++i) out[i] = from[i] + (to[i] - from[i]) * share;
 }
 
 /// Normalises `count` pixels of a row from `first` on.
-SWAFLOW_VECTORISED void normalise_row(const Picture& picture, int y, int first, int count, float* __restrict out) {
+void normalise_row(const Picture& picture, int y, int first, int count, float* __restrict out) {
   const Rgb scale = picture.plan.scale;
   const Rgb shift = picture.plan.shift;
   const auto each = [&](const std::uint8_t* in, int step, int next) {
@@ -104,7 +104,7 @@ void render_separable(const Picture& picture, float* out) {
   const auto row = [&](int y) {
     float* values = rows[y % 2].data();
     if (std::exchange(held[y % 2], y) == y) return values;
-    normalise_row(picture, y, first, used, source.data());
+    vectorised<normalise_row>(picture, y, first, used, source.data());
     const float* in = source.data();
     for (float* to = values; const auto& [left, right, share] : columns) {
       const Quad from = load_quad(in + 3 * (left - first));
@@ -115,7 +115,7 @@ void render_separable(const Picture& picture, float* out) {
   };
   write_rows(plan, out, [&](int y, float* to) {
     const Between lines(plan.warp[4], plan.warp[5], y, picture.height);
-    blend_rows(row(lines.first), row(lines.second), lines.share, count, to);
+    vectorised<blend_rows>(row(lines.first), row(lines.second), lines.share, count, to);
   });
 }
 
@@ -163,7 +163,7 @@ void resample(const Picture& picture, Stretch& stretch) {
 }
 
 /// With a copy of the picture, which the compiler knows that `out` does not overlap.
-SWAFLOW_VECTORISED [[gnu::flatten]] void render_stretch(Picture picture, int x, int y, float* __restrict out) {
+void render_stretch(Picture picture, int x, int y, float* __restrict out) {
   const Plan& plan = picture.plan;
   Stretch stretch;
   std::tie(stretch.x, stretch.y, stretch.count) = std::tuple(x, y, std::min(Stretch::most, plan.width - x));
@@ -207,7 +207,7 @@ struct Filter {
   std::vector<float> weights;
 };
 
-SWAFLOW_VECTORISED void add_row(const std::uint8_t* row, float weight, int count, float* __restrict sums) {
+void add_row(const std::uint8_t* row, float weight, int count, float* __restrict sums) {
   for (int i = 0; i < count; ++i) sums[i] += weight * static_cast<float>(row[i]);
 }
 
@@ -225,7 +225,7 @@ void filter_row(const Filter& filter, const float* row, float* out) {
   }
 }
 
-SWAFLOW_VECTORISED void round_row(const float* row, int count, std::uint8_t* __restrict out) {
+void round_row(const float* row, int count, std::uint8_t* __restrict out) {
   // NOLINTNEXTLINE(bugprone-incorrect-roundings): no value is negative.
   for (int i = 0; i < count; ++i) out[i] = static_cast<std::uint8_t>(row[i] + 0.5F);
 }
@@ -238,7 +238,7 @@ void render(const Picture& picture, float* out) {
     return render_separable(picture, out);
   }
   write_rows(plan, out, [&](int y, float* to) {
-    for (int x = 0; x < plan.width; x += Stretch::most) render_stretch(picture, x, y, to + 3 * x);
+    for (int x = 0; x < plan.width; x += Stretch::most) vectorised<render_stretch>(picture, x, y, to + 3 * x);
   });
 }
 
@@ -253,9 +253,9 @@ void resize_antialiased(const Picture& picture, std::uint8_t* out) {
   for (const int first : down.first) {
     std::ranges::fill(row, 0);
     for (int k = 0; k < down.taps; ++k)
-      add_row(picture.data + (first + k) * picture.row_bytes, *weight++, count, row.data());
+      vectorised<add_row>(picture.data + (first + k) * picture.row_bytes, *weight++, count, row.data());
     (picture.channels == 1 ? filter_row<1> : filter_row<3>)(across, row.data(), narrow.data());
-    round_row(narrow.data(), count_out, std::exchange(out, out + count_out));
+    vectorised<round_row>(narrow.data(), count_out, std::exchange(out, out + count_out));
   }
 }
 

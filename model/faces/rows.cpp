@@ -28,8 +28,8 @@ cv::Mat_<float> buffer(int rows, int width, int channels) {
 }
 
 /// Pixel x reads `depth` values at x `step` in each of `lines`.
-SWAFLOW_VECTORISED void multiply(std::span<const float* const> lines, int depth, int step, const Filter& filter,
-                                 float floor, int width, float* out) {
+void multiply(std::span<const float* const> lines, int depth, int step, const Filter& filter, float floor, int width,
+              float* out) {
   const int outputs = filter.cols;
   for (int x = 0; x < width; x += tile) {
     for (int first = 0; first < outputs; first += 2 * lanes) {
@@ -53,8 +53,8 @@ SWAFLOW_VECTORISED void multiply(std::span<const float* const> lines, int depth,
 }
 
 /// The three lines start one pixel to the left.
-SWAFLOW_VECTORISED void filter_channels(const std::array<const float*, 3>& lines, const Filter& filter, float floor,
-                                        int width, float* out) {
+void filter_channels(const std::array<const float*, 3>& lines, const Filter& filter, float floor, int width,
+                     float* out) {
   const int channels = filter.cols;
   const float* weights = filter[0];
   for (int x = 0; x < width; x += tile) {
@@ -76,10 +76,10 @@ SWAFLOW_VECTORISED void filter_channels(const std::array<const float*, 3>& lines
   }
 }
 
-SWAFLOW_VECTORISED void widen(const std::uint8_t* in, int count, float* __restrict out) { std::copy_n(in, count, out); }
+void widen(const std::uint8_t* in, int count, float* __restrict out) { std::copy_n(in, count, out); }
 
 /// Each pixel of `out` becomes the greatest of two of `in` and, unless this is the `first` row, of itself.
-SWAFLOW_VECTORISED void pool_row(const float* in, int width, int channels, bool first, float* out) {
+void pool_row(const float* in, int width, int channels, bool first, float* out) {
   for (int x = 0; x < width; ++x, in += channels) {
     for (int c = 0; c < channels; c += lanes, in += lanes, out += lanes) {
       const Lanes most = at(in) > at(in + channels) ? at(in) : at(in + channels);
@@ -95,11 +95,11 @@ Rows stem(const cv::Mat& rgb, cv::Size padded, const Filter& filter) {
   return {size, filter.cols,
           [=, y = 0, ring = buffer(3, padded.width, 3), out = buffer(1, size.width, filter.cols)]() mutable {
             for (const int row : {2 * y, 2 * y + 1}) {
-              if (row < rgb.rows) widen(rgb.ptr(row), 3 * rgb.cols, ring[row % 3] + 3);
+              if (row < rgb.rows) vectorised<widen>(rgb.ptr(row), 3 * rgb.cols, ring[row % 3] + 3);
               if (row >= rgb.rows) ring.row(row % 3) = 0;
             }
             const std::array<const float*, 3> lines{ring[(2 * y + 2) % 3], ring[2 * y % 3], ring[(2 * y + 1) % 3]};
-            multiply(lines, 9, 6, filter, 0, size.width, out[0]);
+            vectorised<multiply>(lines, 9, 6, filter, 0, size.width, out[0]);
             ++y;
             return out[0];
           }};
@@ -112,12 +112,13 @@ Rows separable(Rows input, const Filter& pointwise, const Filter& depthwise, boo
   return {size, channels, [=, input = std::move(input), y = 0, rows = buffer(5, size.width, channels)]() mutable {
             for (int row = y == 0 ? 0 : y + 1; row < std::min(y + 2, size.height); ++row) {
               float* products = rows[row % 3] + channels;
-              multiply(std::array{input.next()}, input.channels, input.channels, pointwise, -INFINITY, size.width,
-                       products);
+              vectorised<multiply>(std::array{input.next()}, input.channels, input.channels, pointwise, -INFINITY,
+                                   size.width, products);
               std::fill_n(products + size.width * channels, channels, 0);
             }
             const auto line = [&](int row) { return rows[row < 0 || row == size.height ? 3 : row % 3]; };
-            filter_channels({line(y - 1), line(y), line(y + 1)}, depthwise, relu ? 0 : -INFINITY, size.width, rows[4]);
+            vectorised<filter_channels>(std::array<const float*, 3>{line(y - 1), line(y), line(y + 1)}, depthwise,
+                                        relu ? 0 : -INFINITY, size.width, rows[4]);
             ++y;
             return rows[4];
           }};
@@ -127,7 +128,8 @@ Rows pooled(Rows input) {
   const cv::Size size = input.size / 2;
   const int channels = input.channels;
   return {size, channels, [=, input = std::move(input), out = buffer(1, size.width, channels)]() mutable {
-            for (const bool first : {true, false}) pool_row(input.next(), size.width, channels, first, out[0]);
+            for (const bool first : {true, false})
+              vectorised<pool_row>(input.next(), size.width, channels, first, out[0]);
             return out[0];
           }};
 }
