@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include <swaflow/apps/runner.hpp>
 #include <swaflow/core/launcher.hpp>
 #include <swaflow/pipeline/batch.hpp>
 
@@ -23,7 +24,8 @@ bool trains(const GraphSpec& spec) { return std::ranges::count(spec.nodes, "trai
 
 /// An unknown name gives a null.
 std::vector<const NodeSpec*> inputs_of(GraphSpec& spec, const NodeSpec& node) {
-  if (node.from.empty() && &node != spec.nodes.data()) return {&node - 1};
+  const bool is_source = registry().find(node.kind, node.where).signature.min_inputs == 0;
+  if (node.from.empty() && !is_source && &node != spec.nodes.data()) return {&node - 1};
   std::vector<const NodeSpec*> inputs;
   inputs.reserve(node.from.size());
   for (const std::string& name : node.from) inputs.push_back(spec.find(name));
@@ -45,6 +47,12 @@ int dealt_size(GraphSpec& spec, const NodeSpec* last) {
   return last->kind == "read_shards" ? batch.size : 0;
 }
 
+/// Adds the names of `node` and of all that it reads.
+void add_upstream(GraphSpec& spec, const NodeSpec* node, std::set<std::string>& names) {
+  if (node == nullptr || !names.insert(node->name).second) return;
+  for (const NodeSpec* input : inputs_of(spec, *node)) add_upstream(spec, input, names);
+}
+
 }  // namespace
 
 bool is_follower(const GraphSpec& spec) { return trains(spec) && place().rank > 0; }
@@ -54,13 +62,37 @@ bool is_repeated(const GraphSpec& spec) {
   return place().size > 1 && !trains(spec) && std::ranges::none_of(spec.nodes, takes_part);
 }
 
-void deal_where_possible(GraphSpec& spec) {
+void divide_among_ranks(GraphSpec& spec) {
+  if (place().size == 1 || !trains(spec)) return;
+  std::set<std::string> needed;
+  for (const NodeSpec& node : spec.nodes) {
+    if (node.kind == "train") add_upstream(spec, &node, needed);
+  }
   for (NodeSpec& node : spec.nodes) {
-    if (node.kind != "train" || place().size == 1) continue;
+    if (node.kind != "train") continue;
     std::vector<int> sizes;
     for (const NodeSpec* input : inputs_of(spec, node)) sizes.push_back(dealt_size(spec, input));
     node.settings.emplace("deal", to_setting(sizes));
+    // Another branch must see every sample, and the ranks must agree on who reads what.
+    if (needed.size() < spec.nodes.size()) node.settings["deal"] = to_setting(std::vector(sizes.size(), 0));
   }
+  if (is_follower(spec)) std::erase_if(spec.nodes, [&](const NodeSpec& node) { return !needed.contains(node.name); });
+}
+
+bool keep_saved_work(GraphSpec& spec) {
+  bool changed = false;
+  for (NodeSpec& node : spec.nodes) {
+    const auto setting = node.settings.find("overwrite");
+    bool overwrites = false;
+    if (setting == node.settings.end() || !Codec<bool>::read(setting->second, overwrites) || !overwrites) continue;
+    // torchrun's count of restarts will not tell the first attempt: its machines each count their own.
+    if (may_be_restarted()) {
+      throw UsageError("--overwrite would discard the saved work at each of torchrun's restarts.\n",
+                       "Leave it out, and remove the old output or choose another --out.");
+    }
+    if (was_requeued()) changed = node.settings.erase("overwrite") > 0;
+  }
+  return changed;
 }
 
 void require_one_process(std::string_view command) {

@@ -9,8 +9,11 @@ namespace swaflow::app {
 bool is_follower(const GraphSpec& spec);
 /// Whether every rank would do all of this graph's work.
 bool is_repeated(const GraphSpec& spec);
-/// Has each rank prepare only its own samples, for those inputs of a train node where that changes no batch.
-void deal_where_possible(GraphSpec& spec);
+/// Leaves the branches that do not lead to a train node to rank 0. Without any, each rank prepares only its own
+/// samples, for those inputs of a train node where that changes no batch.
+void divide_among_ranks(GraphSpec& spec);
+/// A launcher that runs a command again must not overwrite the work that it has saved. True if `spec` was changed.
+bool keep_saved_work(GraphSpec& spec);
 /// Refuses a command whose steps the ranks cannot share.
 void require_one_process(std::string_view command);
 

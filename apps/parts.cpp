@@ -72,6 +72,11 @@ Option part_option() {
   return {"part", "I/N|auto", "Do one share, counted from 0, for merge. auto asks torchrun, srun or a Slurm array."};
 }
 
+fs::path own_file(const Arguments& arguments, const fs::path& file) {
+  if (arguments.get("part") != "auto" || file == "-") return file;
+  return with_part(file, launched_part(array_part()), fs::file_type::regular);
+}
+
 void apply_part(const Arguments& arguments, GraphSpec& spec, const std::string& source,
                 const std::vector<std::string>& outputs, fs::file_type type) {
   if (!arguments.has("part")) return;

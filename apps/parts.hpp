@@ -11,4 +11,7 @@ Option part_option();
 void apply_part(const Arguments& arguments, GraphSpec& spec, const std::string& source,
                 const std::vector<std::string>& outputs, fs::file_type type);
 
+/// With `--part auto`, `file` with the part in its name.
+fs::path own_file(const Arguments& arguments, const fs::path& file);
+
 }  // namespace swaflow::app

@@ -10,6 +10,7 @@
 
 #include <swaflow/apps/console.hpp>
 #include <swaflow/apps/launched.hpp>
+#include <swaflow/apps/parts.hpp>
 #include <swaflow/apps/signals.hpp>
 #include <swaflow/core/launcher.hpp>
 #include <swaflow/nodes/network.hpp>
@@ -60,9 +61,13 @@ std::vector<Option> run_options() {
 }
 
 void run_graph(GraphSpec spec, const Arguments& arguments) {
-  deal_where_possible(spec);
+  divide_among_ranks(spec);
   Console console(arguments.has("quiet") || is_follower(spec));
-  if (is_repeated(spec)) console.note("Every rank does all of this work. Only train and --part auto divide theirs.");
+  if (keep_saved_work(spec)) console.note("Slurm has requeued this job, so it continues in spite of --overwrite.");
+  if (is_repeated(spec)) {
+    console.note(
+        "Every rank does all of this work, and needs its own output. Only train and --part auto divide theirs.");
+  }
   const bool traced = arguments.has("trace") && !is_follower(spec);
   const auto place = launch();
   const StopOnSignal signals;
@@ -83,7 +88,7 @@ void run_graph(GraphSpec spec, const Arguments& arguments) {
   Graph graph(options);
   spec.build(graph, registry());
   const Report report = graph.run();
-  if (traced) write_output(arguments.get("trace"), trace.json());
+  if (traced) write_output(own_file(arguments, arguments.get("trace")), trace.json());
   show_failures(report, console);
   console.note(cat("\n", report));
   StopOnSignal::throw_if_signalled();

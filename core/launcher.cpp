@@ -89,6 +89,9 @@ std::optional<Launch> launch() {
   return place;
 }
 
+bool may_be_restarted() { return number_of<int>("TORCHELASTIC_MAX_RESTARTS", 0, INT32_MAX, 0) > 0; }
+bool was_requeued() { return number_of<int>("SLURM_RESTART_COUNT", 0, INT32_MAX, 0) > 0; }
+
 MeetingPoint meeting_point() {
   const bool srun = by_srun();
   MeetingPoint point;

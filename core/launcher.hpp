@@ -20,6 +20,11 @@ struct Launch {
 /// A malformed value is an Error.
 std::optional<Launch> launch();
 
+/// Whether torchrun will run this same command again after a failure.
+bool may_be_restarted();
+/// Whether Slurm has run this job before, and put it back in the queue.
+bool was_requeued();
+
 /// Where the ranks of a launch find each other.
 struct MeetingPoint {
   std::string host;

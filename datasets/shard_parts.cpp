@@ -17,12 +17,14 @@ using namespace detail;
 /// The rows of one part's split. It keeps no file open, since there may be thousands of parts.
 class Cursor {
  public:
-  explicit Cursor(const fs::path& folder) : files_(shard_files(folder)) {}
+  explicit Cursor(const fs::path& folder) : folder_(folder), files_(shard_files(folder)) {}
 
   /// False at the end.
   bool advance() {
     for (++row_; row_ >= shard_.records.size(); row_ = 0) {
-      if (opened_ == files_.size()) return false;
+      if (shard_.last) return false;
+      if (opened_ == files_.size())
+        throw Error(folder_, " has lost shards during the merge. Run its 'swaflow pack' again.");
       shard_ = read_next_shard(files_[opened_], opened_ == 0 ? nullptr : &shard_);
       ++opened_;
     }
@@ -38,6 +40,7 @@ class Cursor {
   }
 
  private:
+  fs::path folder_;
   std::vector<fs::path> files_;
   ShardIndex shard_;
   std::size_t opened_ = 0, row_ = 0;
@@ -74,6 +77,9 @@ ShardParts::ShardParts(std::vector<fs::path> folders) : folders_(std::move(folde
   std::vector<std::pair<fs::path, Part>> parts;
   for (const fs::path& folder : folders_) {
     if (!fs::is_directory(folder)) throw Error(folder, ": there is no such folder.");
+    if (std::ranges::none_of(splits, [&](const char* split) { return fs::exists(folder / split); })) {
+      throw Error(folder, " holds no splits. Give the folders that 'swaflow pack --part' wrote, or label files.");
+    }
     std::set<std::string> named;
     for (const char* split : splits | std::views::reverse) {
       ShardIndex last = last_shard(folder, split);

@@ -29,15 +29,27 @@ step "The demo, which trains in the GPU's own precision"
 "$bin/swaflow" demo --out "$scratch/demo"
 
 step "Training gives the CPU's first losses"
+# first_loss DEVICE RANKS
 first_loss() {
-  "$bin/swaflow" train "$scratch/demo/data" --out "$scratch/$1" --device "$1" --precision fp32 --backbone none --epochs 1 \
-    --recipe paper --set input.size=64 --set dropout=0 --set rate=1e-5 --batch-size 16 --quiet
-  sed -E 's/.*"train_loss":([^,]+).*/\1/' "$scratch/$1/metrics.jsonl"
+  local rank ranks=()
+  for ((rank = 0; rank < $2; ++rank)); do
+    RANK=$rank LOCAL_RANK=$rank WORLD_SIZE=$2 LOCAL_WORLD_SIZE=$2 MASTER_ADDR=127.0.0.1 MASTER_PORT=29518 \
+      "$bin/swaflow" train "$scratch/demo/data" --out "$scratch/$1-$2" --device "$1" --precision fp32 --backbone none \
+      --epochs 1 --recipe paper --set input.size=64 --set dropout=0 --set rate=1e-5 --batch-size 16 --quiet &
+    ranks+=($!)
+  done
+  for rank in "${ranks[@]}"; do wait "$rank" || return; done
+  sed -E 's/.*"train_loss":([^,]+).*/\1/' "$scratch/$1-$2/metrics.jsonl"
 }
-cpu=$(first_loss cpu)
-cuda=$(first_loss cuda)
-echo "cpu $cpu, cuda $cuda"
-awk -v a="$cpu" -v b="$cuda" 'BEGIN { exit !(a > 0 && (a - b) ^ 2 < (0.01 * a) ^ 2) }' || fail "the losses differ by over 1%"
+compare_losses() {
+  local cpu cuda
+  cpu=$(first_loss cpu "$1")
+  cuda=$(first_loss cuda "$1")
+  echo "$1 rank(s): cpu $cpu, cuda $cuda"
+  awk -v a="$cpu" -v b="$cuda" 'BEGIN { exit !(a > 0 && (a - b) ^ 2 < (0.01 * a) ^ 2) }' || fail "the losses differ by over 1%"
+}
+compare_losses 1
+if grep -q '^cuda:1 ' "$scratch/doctor"; then compare_losses 2; else echo "NCCL was not checked: it needs two GPUs."; fi
 
 step "Speed, with the paper's network at batch 64"
 "$bin/swaflow" train "$scratch/demo/data" --out "$scratch/paper" --recipe paper --backbone none --max-steps 1 --quiet

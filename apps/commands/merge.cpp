@@ -1,5 +1,6 @@
 #include <swaflow/apps/commands/commands.hpp>
 #include <swaflow/apps/console.hpp>
+#include <swaflow/apps/launched.hpp>
 #include <swaflow/nodes/label/merge_labels.hpp>
 #include <swaflow/nodes/output/write_shards.hpp>
 
@@ -7,6 +8,7 @@ namespace swaflow::app {
 namespace {
 
 void perform(const Arguments& arguments) {
+  require_one_process("merge");
   if (arguments.get("out").empty()) throw UsageError("merge needs --out, the file or folder for the whole.");
   const std::vector<fs::path> parts(arguments.words.begin(), arguments.words.end());
   Console console(arguments.has("quiet"));

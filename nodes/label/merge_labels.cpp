@@ -142,16 +142,18 @@ class Merger {
     check_format();
     const bool is_edited = look_at_output();
     Tally tally(record_.at("model").at("classes"), false);
-    Draft rows(out_);
+    // As `label` does, write through a link.
+    const fs::path target = fs::is_symlink(out_) ? fs::weakly_canonical(out_) : out_;
+    Draft rows(target);
     Draft journal(beside(out_, ".journal"));
     const std::uint64_t images = interleave(rows, journal, tally);
     if (!merge_.overwrite && has_output() && !begins_with(rows.file().file().path(), out_)) {
       throw Error(out_, " has other rows than these parts. ", advice);
     }
-    if (is_edited) note(cat("Kept the edited ", out_, " as ", set_aside(out_), "."));
+    if (is_edited) note(cat("Kept the edited ", out_, " as ", set_aside(target), "."));
     // In this order, no moment has rows beside a journal or a record of other rows.
     fs::remove(beside(out_, ".json"));
-    fs::remove(out_);
+    fs::remove(target);
     journal.file().commit();
     rows.file().commit();
     record_.erase("listing");
@@ -190,8 +192,7 @@ class Merger {
   void check_format() const {
     const std::string named = detail::extension_of(out_.native());
     const std::string format = cursors_.front().header().empty() ? ".jsonl" : ".csv";
-    if (out_ == "-" || fs::is_other(out_) || fs::is_directory(out_) || LabelFile::main_file(out_) != out_ ||
-        (named != format && (named == ".csv" || named == ".jsonl"))) {
+    if (named != format || !out_.has_filename() || fs::is_other(out_) || fs::is_directory(out_)) {
       throw UsageError("--out cannot be ", out_, ". These parts need a file that ends in ", format, ".");
     }
   }

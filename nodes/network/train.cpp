@@ -221,6 +221,11 @@ class TrainNode : public Node {
     if (!classes.empty() && !difference.empty()) context().note(difference);
   }
 
+  void note_small_share(std::int64_t smallest) const {
+    if (team_->size() == 1 || smallest >= fewest_for_batch_norm || options_.freeze_batch_norm) return;
+    context().note(cat("BatchNorm has only ", smallest, " of a step's images on some ranks. Raise --batch-size."));
+  }
+
   std::vector<Picture> pictures(Samples& batch) const {
     if (options_.keeps_model_input()) return pictures_for(batch, info_.input);
     // The data is what the model is learning to expect, so it is not reduced to a source size.
@@ -251,9 +256,7 @@ class TrainNode : public Node {
     if (!roll) return;
     ++state_.batches;
     if (roll->images == 0) return;
-    if (steps == 1 && team_->size() > 1 && hand.count < fewest_for_batch_norm && !options_.freeze_batch_norm) {
-      context().note(cat("BatchNorm has only ", hand.count, " of a step's images on each rank. Raise --batch-size."));
-    }
+    if (!std::exchange(has_stepped_, true)) note_small_share(roll->images / team_->size());
 
     const std::int64_t size = state_.epoch_size > 0 ? state_.epoch_size : static_cast<std::int64_t>(data_.count);
     const double middle = size > 0 ? (state_.images + roll->images / 2.0) / size : 0.5;
@@ -383,7 +386,7 @@ class TrainNode : public Node {
   std::optional<Trainer> trainer_;
   RunState state_;
   std::int64_t replaying_ = 0;
-  bool validating_ = false, stopped_early_ = false, ended_ = false;
+  bool has_stepped_ = false, validating_ = false, stopped_early_ = false, ended_ = false;
   /// For each input: whether it gives only this rank's share of each batch, and then a flush.
   std::array<bool, Train::max_inputs> dealt_{};
   Samples hand_;

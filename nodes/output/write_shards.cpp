@@ -215,9 +215,13 @@ class WriteShardsNode : public Node {
 
 void merge_shards(const std::vector<fs::path>& parts, const WriteShards& to, const GraphOptions& run) {
   const auto note = [&](const std::string& line) { run.on_note ? run.on_note(line) : void(); };
+  std::set<fs::path> written;
+  for (const std::string& split : splits) written.insert(fs::weakly_canonical(to.out / split / "shard"));
   for (const fs::path& part : parts) {
-    if (fs::exists(part) && fs::exists(to.out) && fs::equivalent(part, to.out))
-      throw Error(to.out, " is among the parts. Leave it out, or choose another --out.");
+    for (const std::string& split : splits) {
+      if (!written.contains(fs::weakly_canonical(part / split / "shard"))) continue;
+      throw Error(to.out, " is among the parts, or shares a folder with ", part, ". Choose another --out.");
+    }
   }
   const ShardParts from(parts);
   // What is there must be of this very data set, before anything is added to it.

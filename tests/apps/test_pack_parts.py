@@ -103,6 +103,15 @@ def test_merge_refuses_a_part_that_lacks_a_shard(two, lose, cause):
     assert not Path("all").exists()
 
 
+def test_merge_never_writes_into_a_part(two):
+    Path("link").symlink_to("p0")
+    Path("p1").rename("train")
+    before = files(".")
+    for out in ["p0/", "p0/train", "link/valid", "."]:
+        assert "among the parts" in refusal(1, "merge", "p0", "train", "--out", out, "--overwrite")
+    assert files(".") == before
+
+
 def test_an_unfinished_part_continues(two):
     max(Path("p0/train").iterdir()).unlink()
     assert "p0 is unfinished" in refusal(1, *two)

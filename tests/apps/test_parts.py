@@ -256,6 +256,24 @@ def test_merge_replaces_no_other_output_unasked(two):
     assert "all.csv was edited" in refusal(1, *two)
 
 
+def test_merge_writes_through_a_link_and_only_to_a_name_that_label_continues(two):
+    Path("big").mkdir()
+    Path("big/rows.csv").touch()
+    Path("all.csv").symlink_to("big/rows.csv")
+    swaflow(*two)
+    assert Path("all.csv").is_symlink() and len(pd.read_csv("big/rows.csv")) == 12
+    for name in ["new/", "new.csv/", "new.txt", "new.json", "new.jsonl", "-"]:
+        assert "a file that ends in .csv" in refusal(2, *two[:-1], name)
+    assert not list(Path().glob("new*"))
+    assert "holds no splits" in refusal(1, "merge", "big", "--out", "all.csv")
+
+
+def test_each_part_has_a_trace_of_its_own():
+    photos("in", range(3))
+    swaflow(*line("in", "--part", "auto", "--out", "a.csv", "--trace", "t.json"), env=os.environ | SRUN)
+    assert [path.name for path in Path().glob("t.*")] == ["t.part-2-of-3.json"]
+
+
 def test_merge_takes_more_parts_than_it_may_open_files(two):
     """Part 0/2 is copied as 300 parts, since 300 runs would take minutes."""
     for index in range(300):

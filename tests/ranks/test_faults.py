@@ -29,6 +29,15 @@ def test_torchrun_restarts_a_killed_rank_and_ends_as_if_unbroken(job, unbroken):
     assert job.result() == unbroken
 
 
+def test_overwrite_never_discards_what_a_launcher_would_continue(job):
+    job.train(2, "--max-steps", 3)
+    for rank in job.launch(2, "--overwrite", env={"TORCHELASTIC_MAX_RESTARTS": "1"}):
+        assert rank.returncode == 2 and "at each of torchrun's restarts" in rank.stderr
+    requeued = job.launch(2, "--overwrite", "--max-steps", 4, env={"SLURM_RESTART_COUNT": "1"})
+    assert "its checkpoint at step 3" in requeued[0].stderr and saved_step(job) == 4
+    assert "from random weights" in job.train(2, "--overwrite", "--max-steps", 1)
+
+
 @pytest.mark.parametrize(("rank", "number", "step"), [(0, signal.SIGINT, 3), (1, signal.SIGTERM, 6)])
 def test_a_signal_to_one_rank_stops_all_at_one_step(job, unbroken, rank, number, step):
     ranks = job.launch(2, env=fault(rank, step, number.value))

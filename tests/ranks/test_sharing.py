@@ -48,6 +48,25 @@ def test_torchrun_keeps_two_swanets_identical_and_matches_one_ranks_losses(data,
     shutil.rmtree(tmp_path)
 
 
+def test_rank_0_alone_runs_a_recipes_other_branches_and_they_see_whole_batches(data, tmp_path):
+    recipe = recipe_with(tmp_path, data)
+    with recipe[1].open("a") as file:
+        file.write("  - save_preview: {out: previews}\n    from: [batch]\n")
+    one, two = (Job(tmp_path / name, data, *recipe, *SHORT, *EXACT) for name in ["one", "two"])
+    one.train(1)
+    two.train(2, "--max-steps", 8)
+    two.train(2)
+    assert_same_training(one, two)
+    first, second = ({path.name: path.read_bytes() for path in each.folder.glob("previews/*")} for each in (one, two))
+    assert first == second != {}
+
+
+def test_a_share_too_small_for_batch_norm_is_named_also_when_a_run_continues(data, tmp_path):
+    job = Job(tmp_path, data, *TINY, "--batch-size", 7)
+    assert "BatchNorm" not in job.train(1, "--max-steps", 1)
+    assert job.train(2, "--max-steps", 3).count("BatchNorm has only 3") == 1
+
+
 def test_batch_norms_statistics_are_the_ranks_weighted_mean(data, tmp_path):
     one, three = (Job(tmp_path / name, data, *TINY, "--batch-size", 11, "--epochs", 1) for name in ["one", "three"])
     one.train(1, "--max-steps", 1)
@@ -143,7 +162,7 @@ def test_a_node_that_gives_the_ranks_other_samples_is_an_error(data, job, tmp_pa
 def test_other_commands_refuse_or_say_that_they_repeat_their_work(data, tmp_path, monkeypatch):
     monkeypatch.setenv("RANK", "1")
     monkeypatch.setenv("WORLD_SIZE", "2")
-    for command in [["grid", data], ["demo"]]:
+    for command in [["grid", data], ["demo"], ["merge", data]]:
         assert "runs as one process" in refusal(2, *command, "--out", tmp_path)
     done = swaflow("eval", data / "test", "--threads", 1, "--json")
     assert "Every rank does all of this work" in done.stderr
