@@ -59,7 +59,7 @@ def spread(values: list[float]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path, help="a folder of ordinary photos")
-    parser.add_argument("--seconds", type=float, default=34, help="about how long one part should take alone")
+    parser.add_argument("--seconds", type=float, default=120, help="at most how long one part should take alone")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     photos = sorted(path.resolve() for path in arguments.photos.iterdir() if path.suffix in (".jpg", ".png"))
