@@ -22,7 +22,11 @@ endif()
 function(swaflow_install target to_libraries)
   # A build RPATH of its own would be padded with empty entries, which name the user's current folder.
   set_target_properties(${target} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
-  set_property(TARGET ${target} PROPERTY INSTALL_RPATH $ORIGIN/${to_libraries} ${environment_libraries})
+  set_property(TARGET ${target} PROPERTY INSTALL_RPATH $ORIGIN/${to_libraries})
+  if(environment_libraries)
+    # Last, so that a oneTBB or LibTorch from elsewhere wins over the environment's.
+    target_link_libraries(${target} PRIVATE -Wl,-rpath,${environment_libraries})
+  endif()
   install(TARGETS ${target} ${ARGN})
 endfunction()
 
