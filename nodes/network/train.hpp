@@ -72,6 +72,7 @@ struct Train {
 
   std::string select_by = "accuracy";
   double logit_adjustment = 0;
+  double rare_below = 1;
   int micro_batches = 1;
 
   static Schema<Train> schema();

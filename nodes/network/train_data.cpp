@@ -29,11 +29,13 @@ void add_preprocessing(const Train& options, const Context& context, InputSpec& 
 
 /// A class with no labelled image counts as having one.
 std::vector<float> class_weights(const Train& options, const ModelInfo& info, const DataInfo& data) {
+  const double common_count = options.rare_below * std::reduce(data.class_counts.begin(), data.class_counts.end(), 0.0);
   std::vector<float> weights;
   for (const std::string& name : info.classes) {
     const int place = find_class(*data.classes, name);
     const std::uint64_t count = place >= 0 && place < std::ssize(data.class_counts) ? data.class_counts[place] : 0;
-    weights.push_back(std::pow(std::max<std::uint64_t>(count, 1), -options.logit_adjustment));
+    const double capped = std::min(static_cast<double>(count), common_count);
+    weights.push_back(std::pow(std::max(capped, 1.0), -options.logit_adjustment));
   }
   return weights;
 }

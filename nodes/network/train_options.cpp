@@ -61,6 +61,10 @@ Schema<Train> Train::schema() {
           .param("logit_adjustment", &Train::logit_adjustment,
                  "Divides each class's votes by its frequency to this power, which raises the recall of rare classes.",
                  {.min = 0, .max = 1})
+          .param(
+              "rare_below", &Train::rare_below,
+              "'logit_adjustment' treats all classes with this fraction of the images, or more, as equally frequent.",
+              {.min = 0, .max = 1})
           .param("micro_batches", &Train::micro_batches,
                  "Each batch goes through the network in this many parts, and their gradients are accumulated.",
                  {.min = 1, .max = 1024})

@@ -201,3 +201,6 @@ def test_logit_adjustment_divides_the_votes_by_the_class_frequencies(ambiguous, 
     common, rare = stored_votes(tmp_path / "views")["neutral/0.png"][0]
     found = belief_in_surprise(tmp_path / "views", tmp_path / "run", "--set", "logit_adjustment=1")
     assert found == pytest.approx(rare / 5 / (rare / 5 + common / 45), abs=0.05)
+    capped = ["--set", "logit_adjustment=1", "--set", "rare_below=0.3"]
+    found = belief_in_surprise(tmp_path / "views", tmp_path / "capped", *capped)
+    assert found == pytest.approx(rare / 5 / (rare / 5 + common / 15), abs=0.05)
