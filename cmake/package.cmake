@@ -61,6 +61,11 @@ foreach(name IN LISTS components)
   install(DIRECTORY ${sources}/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/swaflow/${folder} FILES_MATCHING PATTERN *.hpp)
 endforeach()
 
+get_property(modules GLOBAL PROPERTY swaflow_modules)
+foreach(module IN LISTS modules)
+  swaflow_install(${module} . LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endforeach()
+
 if(TARGET swaflow)
   cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_FULL_BINDIR} OUTPUT_VARIABLE to_lib)
   swaflow_install(swaflow ${to_lib})

@@ -45,6 +45,16 @@ function(swaflow_library name)
   target_link_libraries(swaflow_${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 endfunction()
 
+# swaflow_module(NAME SOURCES ... PRIVATE ...) makes a module for module_symbol() in core/install.hpp to load.
+function(swaflow_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PRIVATE")
+  file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
+  add_library(swaflow_${name} MODULE ${sources})
+  target_link_libraries(swaflow_${name} PRIVATE ${arg_PRIVATE})
+  target_link_options(swaflow_${name} PRIVATE LINKER:--no-undefined)
+  set_property(GLOBAL APPEND PROPERTY swaflow_modules swaflow_${name})
+endfunction()
+
 # swaflow_always_link(NAME) is for a library that registers something as it is loaded. A linker that is given
 # --as-needed would drop it from a program that calls none of its functions.
 function(swaflow_always_link name)
