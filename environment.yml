@@ -15,7 +15,12 @@ dependencies:
   - libpng=1.6
   - libtiff=4
   - libheif=1.19
-  - hdf5=2.2
+  - libjxl=0.11
+  - libraw=0.22
+  - ffmpeg=8=lgpl*
+  - libarrow=24=*cpu
+  - libparquet=24
+  - hdf5=2.1
   - highfive=3.3
   - libarchive=3.8
   - libboost-devel=1.91

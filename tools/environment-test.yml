@@ -13,6 +13,9 @@ dependencies:
   - pillow
   - pillow-heif
   - pandas
+  - pyarrow
+  - ffmpeg=*=gpl*
+  - minio-server
   - pytest
   - pytest-xdist
   - selenium
