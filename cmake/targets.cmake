@@ -55,6 +55,18 @@ function(swaflow_module name)
   set_property(GLOBAL APPEND PROPERTY swaflow_modules swaflow_${name})
 endfunction()
 
+# swaflow_optional(NAME HELP PACKAGE...) declares the option SWAFLOW_NAME, which is on by default where pkg-config finds
+# the packages. They are then the target PkgConfig::NAME.
+macro(swaflow_optional name help)
+  pkg_check_modules(${name} QUIET IMPORTED_TARGET ${ARGN})
+  option(SWAFLOW_${name} "${help}" ${${name}_FOUND})
+  if(NOT SWAFLOW_${name})
+    message(STATUS "SWAFLOW_${name} is off. It needs ${ARGN}.")
+  elseif(NOT ${name}_FOUND)
+    message(FATAL_ERROR "SWAFLOW_${name} needs ${ARGN}, which pkg-config does not find.")
+  endif()
+endmacro()
+
 # swaflow_always_link(NAME) is for a library that registers something as it is loaded. A linker that is given
 # --as-needed would drop it from a program that calls none of its functions.
 function(swaflow_always_link name)

@@ -5,12 +5,13 @@
 #include <boost/json/parse.hpp>
 
 #include <swaflow/core/text.hpp>
+#include <swaflow/datasets/labels/parquet_labels.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 
 namespace swaflow::review {
 
 LabelRun read_label_run(const fs::path& label_file) try {
-  const fs::path path = cat(label_file, ".json");
+  const fs::path path = cat(rows_file(label_file), ".json");
   if (!fs::is_regular_file(path)) return {};
   const boost::json::value record = boost::json::parse(read_file(path));
   const auto text = [](const boost::json::value& value) { return unescape_path(value.as_string()); };

@@ -7,6 +7,7 @@
 #include <boost/json/parser.hpp>
 
 #include <swaflow/datasets/tables/csv.hpp>
+#include <swaflow/datasets/tables/parquet.hpp>
 #include <swaflow/datasets/tables/words.hpp>
 
 namespace swaflow::review {
@@ -118,13 +119,55 @@ class JsonRows : public RowReader {
   std::optional<json::value> object_;
 };
 
+class ParquetRows : public RowReader {
+ public:
+  explicit ParquetRows(fs::path path) : path_(std::move(path)) {
+    try {
+      table_ = ParquetReader::open(path_);
+    } catch (const BadItem& bad) {
+      throw Error(path_, ": ", bad.what());
+    }
+    std::vector<std::string> names;
+    for (const ParquetColumn& column : table_->columns()) names.push_back(column.name);
+    texts_.resize(names.size());
+    set_header(std::move(names));
+  }
+
+  bool next() override { return ++row_number_ <= table_->rows(); }
+  [[nodiscard]] Error error(const std::string& message) const override {
+    return Error(path_, ", row ", row_number_, ": ", message);
+  }
+
+ private:
+  [[nodiscard]] std::string_view text_at(std::size_t column) const override try {
+    texts_[column] = table_->text(column, row_number_ - 1);
+    return texts_[column];
+  } catch (const BadItem& bad) {
+    throw error(bad.what());
+  }
+
+  [[nodiscard]] std::optional<double> number_at(std::size_t column) const override {
+    const std::string_view text = text_at(column);
+    const std::optional<double> number = parse_number(text);
+    if (!number && !is_missing(text)) throw error(cat("the ", header()[column], " is not a number."));
+    return number;
+  }
+
+  fs::path path_;
+  std::unique_ptr<ParquetReader> table_;
+  std::uint64_t row_number_ = 0;
+  mutable std::vector<std::string> texts_;
+};
+
 }  // namespace
 
 std::unique_ptr<RowReader> RowReader::open(const fs::path& path) {
   TextStream text(path);
   // `label --format jsonl` writes under any name.
   std::unique_ptr<RowReader> rows;
-  if (path.extension() == ".jsonl" || text.peek() == '{') {
+  if (is_parquet(path)) {
+    rows = std::make_unique<ParquetRows>(path);
+  } else if (path.extension() == ".jsonl" || text.peek() == '{') {
     rows = std::make_unique<JsonRows>(std::move(text));
   } else {
     rows = std::make_unique<CsvRows>(std::move(text));

@@ -64,7 +64,7 @@ Command pack() {
        {"limit", "N", "Pack only this many images, from every split and class.", "read_dataset.limit"},
        {"exclude", "GLOB...", "Leave out these files and folders.", "read_dataset.exclude"},
        {"format", "NAME",
-        "ferplus, fer2013, rafdb, affectnet, csv, yolo, webdataset or folder, if it is not recognised.",
+        "parquet, ferplus, fer2013, rafdb, affectnet, csv, yolo, webdataset or folder, if it is not recognised.",
         "read_dataset.format"},
        {"class-level", "N", "The level of folders that names the classes, from 1. 0 for no labels.",
         "read_dataset.class_level"},

@@ -17,6 +17,7 @@ struct Orientation {
   [[nodiscard]] cv::Size upright(cv::Size stored) const;
   [[nodiscard]] cv::Rect upright(cv::Rect part, cv::Size stored) const;
   [[nodiscard]] cv::Rect as_stored(cv::Rect part, cv::Size stored) const;
+  bool operator==(const Orientation&) const = default;
 };
 
 /// One file on its way through a codec, which leaves the pixels as they are stored.
@@ -45,6 +46,9 @@ void decode_png(Decoding& job);
 void decode_tiff(Decoding& job);
 std::vector<std::uint64_t> tiff_page_offsets(std::string_view bytes);
 void decode_heif(Decoding& job);
+void decode_jpeg_xl(Decoding& job);
+/// The largest preview in the file, whose size is then the image's.
+void decode_raw(Decoding& job);
 void decode_with_opencv(Decoding& job, Codec codec);
 
 }  // namespace swaflow::detail

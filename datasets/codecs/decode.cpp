@@ -68,6 +68,8 @@ void run_codec(Decoding& job) {
     case Codec::png: return decode_png(job);
     case Codec::tiff: return decode_tiff(job);
     case Codec::heif: return decode_heif(job);
+    case Codec::jpeg_xl: return decode_jpeg_xl(job);
+    case Codec::raw: return decode_raw(job);
     case Codec::none: break;
     default: return decode_with_opencv(job, type.codec);
   }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <swaflow/datasets/labels/parquet_labels.hpp>
 #include <swaflow/datasets/labels/record.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 
@@ -47,7 +48,8 @@ fs::path main_label_file(const fs::path& path) {
   const fs::path main = fs::path(path).replace_extension();
   const bool is_side = side == ".journal" || side == ".suspects" || (side == ".json" && main.has_extension());
   std::error_code absent;
-  return is_side && !fs::exists(with_suffix(path, ".journal"), absent) ? main : path;
+  const fs::path label_file = is_side ? main : rows_file(path);
+  return label_file == path || fs::exists(with_suffix(path, ".journal"), absent) ? path : label_file;
 }
 
 std::string_view LabelReader::Blocks::rest() {

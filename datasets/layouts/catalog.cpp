@@ -24,6 +24,7 @@ struct Layout {
 
 /// The most particular first.
 constexpr std::array layouts{
+    Layout{"parquet", read_parquet, "Parquet file with images"},
     Layout{"ferplus", read_ferplus, "FER2013Train/label.csv"},
     Layout{"fer2013", read_fer2013, "table with the columns emotion and pixels"},
     Layout{"rafdb", read_rafdb, "EmoLabel/list_patition_label.txt"},
@@ -102,6 +103,7 @@ std::optional<Catalog> read_beside_folders(const Layout& layout, const Source& s
 /// Options that only one layout has choose that layout.
 std::string format_of(const CatalogOptions& options, const Source& source) {
   if (options.format != "auto") return options.format;
+  if (has_parquet_images(source)) return "parquet";
   if (!options.path_column.empty() || !options.label_column.empty() || !options.root.empty()) return "csv";
   return options.class_level && !source.is_table() ? "folder" : "auto";
 }

@@ -34,6 +34,15 @@ std::vector<std::string> names_by_number(const std::vector<std::string>& numbers
 
 }  // namespace
 
+std::optional<std::size_t> find_column(const CsvReader::Row& header, const std::string& given, std::string_view usual) {
+  const std::string plain = plain_name(given);
+  for (const std::string_view name : given.empty() ? pieces(usual, " ") : std::vector<std::string_view>{plain}) {
+    const auto found = std::ranges::find(header, name, plain_name);
+    if (found != header.end()) return found - header.begin();
+  }
+  return {};
+}
+
 std::string label_from(std::string_view cell, const CatalogOptions& options) {
   std::string label(trimmed(cell));
   // pandas writes whole numbers as "3.0" when a column has gaps, and a spreadsheet may show "3,00".

@@ -8,6 +8,7 @@
 namespace swaflow::detail {
 
 // One reader for each layout. It gives nothing if the source is not in that layout.
+std::optional<Catalog> read_parquet(const Source& source, const CatalogOptions& options);
 std::optional<Catalog> read_ferplus(const Source& source, const CatalogOptions& options);
 std::optional<Catalog> read_fer2013(const Source& source, const CatalogOptions& options);
 std::optional<Catalog> read_rafdb(const Source& source, const CatalogOptions& options);
@@ -25,6 +26,12 @@ struct LayoutError : Error {
 /// The usual names of a label's column or key, the most telling first, as `plain_name` gives them.
 inline constexpr std::string_view label_names =
     "label emotion expression class classname labelname emotionlabel labels category cls target classid labelid";
+inline constexpr std::string_view person_names =
+    "person personid subject subjectid participant participantid identity actor actorid";
+/// The column that the user named, or else the one with the first of the `usual` names.
+std::optional<std::size_t> find_column(const CsvReader::Row& header, const std::string& given, std::string_view usual);
+
+bool has_parquet_images(const Source& source);
 
 /// The classes in the order of each data set's own numbers.
 const std::vector<std::string>& rafdb_classes();

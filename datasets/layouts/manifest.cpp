@@ -18,19 +18,7 @@ using Column = std::optional<std::size_t>;
 constexpr std::string_view path_names =
     "path filepath imagepath imgpath pth filename file image img imagename imgname imagefile imagefilename fname "
     "subdirectoryfilepath relativepath photo picture imageid name id";
-constexpr std::string_view person_names =
-    "person personid subject subjectid participant participantid identity actor actorid";
 constexpr double largest_number = 1e7;
-
-/// The column that the user named, or else the one with the first of the `usual` names.
-Column find_column(const CsvReader::Row& header, const std::string& given, std::string_view usual) {
-  const std::string plain = plain_name(given);
-  for (const std::string_view name : given.empty() ? pieces(usual, " ") : std::vector<std::string_view>{plain}) {
-    const auto found = std::ranges::find(header, name, plain_name);
-    if (found != header.end()) return found - header.begin();
-  }
-  return {};
-}
 
 /// A label file's boxes are in pixels, and in any other table its further columns may mean something else.
 bool is_label_file(const CsvReader& csv) { return csv.column("face") && csv.column("status"); }

@@ -8,6 +8,7 @@
 #include <swaflow/datasets/layouts/layouts.hpp>
 #include <swaflow/datasets/storage/archive.hpp>
 #include <swaflow/datasets/storage/skip_rules.hpp>
+#include <swaflow/datasets/tables/parquet.hpp>
 
 namespace swaflow::detail {
 namespace {
@@ -61,6 +62,9 @@ Source::Source(fs::path path, const std::vector<std::string>& exclude) : root(st
   const auto type = type_of_name(root.native()).kind;
   if (fs::is_directory(root) || type == FileType::Kind::archive) {
     list(exclude);
+    // A Parquet file without images may list them by their paths.
+    is_table_ = images.empty() && is_parquet(root) && !fs::is_directory(root);
+    if (is_table_) sidecars.push_back({root.filename(), root.filename()});
   } else if (type == FileType::Kind::other || type == FileType::Kind::unknown) {
     is_table_ = true;
     sidecars.push_back({root.filename(), root.filename()});
@@ -173,6 +177,7 @@ std::vector<std::string> Source::read(const std::vector<const SourceFile*>& file
 
 CsvReader Source::table(const SourceFile& file, char delimiter) const {
   const fs::path path = is_table_ ? root : root / file.name;
+  if (is_parquet(path)) return CsvReader(TextStream(path, parquet_as_csv(path)), ',');
   std::error_code in_archive;
   TextStream text =
       fs::exists(path, in_archive) ? TextStream(path) : TextStream(path, std::move(read({&file}).front()));

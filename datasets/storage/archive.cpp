@@ -7,6 +7,7 @@
 #include <clocale>
 #include <utility>
 
+#include <swaflow/datasets/storage/parquet_images.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 #include <swaflow/datasets/tables/words.hpp>
 
@@ -36,7 +37,13 @@ BadItem lost_member() { return BadItem("unreadable", "A member's header is damag
 
 }  // namespace
 
-Archive::Archive(const std::string& path) : file_(std::in_place, path), reader_(nullptr, archive_read_free) { open(); }
+Archive::Archive(const std::string& path) : file_(std::in_place, path), reader_(nullptr, archive_read_free) {
+  if (is_parquet(path)) {
+    table_ = std::make_unique<ParquetImages>(path);
+  } else {
+    open();
+  }
+}
 
 Archive::Archive(Archive& outer, std::string head)
     : outer_(&outer), head_(std::move(head)), reader_(nullptr, archive_read_free) {
@@ -194,7 +201,7 @@ void Archive::recover_or_end(int result) {
 }
 
 void Archive::find_repeated_members(const std::string& path) {
-  if (!is_plain_file() && file_->status().size > largest_read_twice) return;
+  if (table_ || (!is_plain_file() && file_->status().size > largest_read_twice)) return;
   Archive headers(path);
   while (const auto member = headers.next_header()) ++name_counts_[hash_text(member->name)];
   std::erase_if(name_counts_, [](const auto& name) { return name.second == 1; });
@@ -202,6 +209,11 @@ void Archive::find_repeated_members(const std::string& path) {
 }
 
 std::optional<Archive::Member> Archive::next() {
+  if (table_) {
+    const std::optional<std::string> name = table_->next();
+    if (!name) return {};
+    return Member{.name = *name, .modified = file_->status().modified, .is_image = true};
+  }
   std::optional<Member> member = next_header();
   if (!member) return member;
   const std::uint64_t name = hash_text(member->name);
@@ -252,6 +264,7 @@ std::optional<Archive::Member> Archive::next_header() {
 }
 
 void Archive::read(std::string& bytes, std::uint64_t limit) {
+  if (table_) return table_->read(bytes, limit);
   for (la_ssize_t count = 1; count > 0 && bytes.size() < limit;) {
     const auto done = bytes.size();
     const auto room = bytes.capacity() > std::max(done, std::size_t{64}) ? bytes.capacity() - done : block_size;

@@ -12,7 +12,9 @@ struct archive;
 
 namespace swaflow::detail {
 
-/// A tar or zip archive, read once from front to back.
+class ParquetImages;
+
+/// A tar or zip archive, or the images in a Parquet file, read once from front to back.
 class Archive {
  public:
   struct Member {
@@ -30,6 +32,8 @@ class Archive {
     bool repeated = false;
     /// Where its bytes begin, if they lie in the file as they are.
     std::optional<std::uint64_t> offset{};
+    /// Its archive says so, whatever its name.
+    bool is_image = false;
   };
 
   explicit Archive(const std::string& path);
@@ -66,6 +70,8 @@ class Archive {
   void mark_end(bool whole);
   [[nodiscard]] BadItem failure() const;
 
+  /// If it is set, libarchive is not used.
+  std::unique_ptr<ParquetImages> table_;
   std::optional<InputFile> file_;
   /// Where in the file `reader_` began.
   std::int64_t start_ = 0;

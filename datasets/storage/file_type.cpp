@@ -16,23 +16,25 @@ FileType image(Codec codec) { return {Kind::image, codec}; }
 FileType unsupported(std::string_view what, std::string_view advice = "Export it as JPEG or PNG.") {
   return {Kind::unsupported, Codec::none, cat(what, " is not supported. ", advice)};
 }
-FileType raw() { return unsupported("Camera RAW"); }
 FileType pdf() { return unsupported("PDF", "Export its pages as images."); }
 FileType video() { return unsupported("Video", "Export its frames as images."); }
 FileType other_archive(std::string_view what) { return unsupported(what, "Repack it as tar or zip."); }
 
 /// Most RAW formats are TIFF files whose first image is only a preview.
 bool is_raw_tiff(std::string_view bytes) {
-  constexpr int subfile_type = 254, photometric = 262, make = 271, sub_directories = 330, dng_version = 50706;
+  constexpr int subfile_type = 254, width = 256, photometric = 262, make = 271, sub_directories = 330,
+                dng_version = 50706;
   constexpr unsigned color_filter_array = 32803;
-  return (bytes.size() > 10 && bytes.substr(8, 3) == "CR\2") || tiff_tag(bytes, dng_version) ||
+  const std::string_view mark = bytes.substr(std::min<std::size_t>(8, bytes.size()));
+  const bool is_preview = tiff_tag(bytes, subfile_type) == 1U || !tiff_tag(bytes, width);
+  return mark.starts_with("CR\2") || mark.starts_with("IIII") || tiff_tag(bytes, dng_version) ||
          tiff_tag(bytes, photometric) == color_filter_array ||
-         (tiff_tag(bytes, subfile_type) == 1U && tiff_tag(bytes, make) && tiff_tag(bytes, sub_directories));
+         (is_preview && tiff_tag(bytes, make) && tiff_tag(bytes, sub_directories));
 }
 
 FileType type_of_brand(std::string_view brand) {
   if (among(brand, "heic heix heim heis hevc hevx mif1 mif2 msf1 avif avis")) return image(Codec::heif);
-  return brand == "crx " ? raw() : video();
+  return brand == "crx " ? image(Codec::raw) : video();
 }
 
 }  // namespace
@@ -44,7 +46,8 @@ FileType type_of_bytes(std::string_view bytes) {
   if (at(0, "\xff\xd8\xff")) return image(Codec::jpeg);
   if (at(0, "\x89PNG")) return image(Codec::png);
   if (at(257, "ustar")) return {Kind::archive};
-  if (at(0, "II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv)) return is_raw_tiff(bytes) ? raw() : image(Codec::tiff);
+  if (at(0, "II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv))
+    return is_raw_tiff(bytes) ? image(Codec::raw) : image(Codec::tiff);
   if (at(4, "ftyp")) return type_of_brand(bytes.substr(8, 4));
   if (at(0, "RIFF") && at(8, "WEBP")) return image(Codec::webp);
   if (at(0, "\0\0\0\x0cjP  "sv, "\xff\x4f\xff\x51")) return image(Codec::jpeg2000);
@@ -53,13 +56,14 @@ FileType type_of_bytes(std::string_view bytes) {
   if (at(0, "P5", "P6") && at(2, "\n", "\r", " ")) return image(Codec::netpbm);
   if (at(0, "PK\3\4", "\x1f\x8b", "\3757zXZ", "\x28\xb5\x2f\xfd", "BZh", "\x04\x22\x4d\x18", "LZIP"))
     return {Kind::archive};
-  if (at(0, "IIRO", "IIRS", "MMOR", "IIU\0"sv, "FUJIFILMCCD", "FOVb") || at(6, "HEAPCCDR")) return raw();
+  if (at(0, "IIRO", "IIRS", "MMOR", "IIU\0"sv, "FUJIFILMCCD", "FOVb", "\0MRM"sv) || at(6, "HEAPCCDR"))
+    return image(Codec::raw);
   if (at(0, "%PDF")) return pdf();
   if (at(0, "\x1a\x45\xdf\xa3", "FLV\1", "\0\0\1\xba"sv, "\x30\x26\xb2\x75") || at(8, "AVI ") ||
       at(4, "moov", "mdat")) {
     return video();
   }
-  if (at(0, "\xff\x0a") || at(4, "JXL ")) return unsupported("JPEG XL");
+  if (at(0, "\xff\x0a", "\0\0\0\x0cJXL "sv)) return image(Codec::jpeg_xl);
   if (at(0, "8BPS")) return unsupported("Photoshop's format");
   if (at(0, "\x76\x2f\x31\x01")) return unsupported("OpenEXR");
   if (at(0, "Rar!")) return other_archive("RAR");
@@ -75,10 +79,10 @@ std::string extension_of(std::string_view name) {
 FileType type_of_name(std::string_view name) {
   const auto extension = extension_of(name);
   if (among(extension,
-            ".jpg .jpeg .jpe .jfif .png .tif .tiff .webp .heic .heif .hif .avif .jp2 .j2k .bmp .gif .pgm .ppm")) {
+            ".jpg .jpeg .jpe .jfif .png .tif .tiff .webp .heic .heif .hif .avif .jxl .jp2 .j2k .bmp .gif .pgm .ppm")) {
     return {Kind::image};
   }
-  if (among(extension, ".tar .tgz .txz .tzst .tbz2 .tlz .zip") ||
+  if (among(extension, ".tar .tgz .txz .tzst .tbz2 .tlz .zip .parquet") ||
       (among(extension, ".gz .xz .zst .bz2 .lz4 .lzma .lz") &&
        extension_of(name.substr(0, name.rfind('.'))) == ".tar")) {
     return {Kind::archive};
@@ -87,7 +91,9 @@ FileType type_of_name(std::string_view name) {
     return unsupported("A split zip", "Unpack it, or join its pieces into one zip.");
   }
   if (extension == ".h5") return {Kind::shard};
-  if (among(extension, ".cr2 .cr3 .crw .nef .nrw .arw .sr2 .dng .raf .orf .rw2 .pef .srw .x3f .3fr .raw")) return raw();
+  if (among(extension,
+            ".cr2 .cr3 .crw .nef .nrw .arw .sr2 .dng .raf .orf .rw2 .pef .srw .x3f .3fr .iiq .mrw .rwl .raw"))
+    return {Kind::image, Codec::raw};
   if (among(extension, ".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .mts .m2ts .wmv .3gp .flv")) return video();
   if (extension == ".pdf") return pdf();
   if (among(extension,

@@ -8,10 +8,10 @@
 // What a file is, by its first bytes or by its name.
 namespace swaflow::detail {
 
-enum class Codec { none, jpeg, png, tiff, heif, webp, jpeg2000, bmp, gif, netpbm };
+enum class Codec { none, jpeg, png, tiff, heif, webp, jpeg2000, bmp, gif, netpbm, jpeg_xl, raw };
 
 struct FileType {
-  enum class Kind { unknown, image, archive, shard, unsupported, other };
+  enum class Kind { unknown, image, video, archive, shard, unsupported, other };
 
   Kind kind = Kind::unknown;
   Codec codec = Codec::none;

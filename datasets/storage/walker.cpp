@@ -213,7 +213,7 @@ struct Walker::State {
 
   Found visit_member(Archive& archive, const Archive::Member& member) {
     const auto name = levels.back().name + '/' + member.name;
-    const auto type = type_of_name(member.name);
+    const auto type = member.is_image ? FileType{Type::image} : type_of_name(member.name);
     const auto reason = reason_to_skip(name, levels.back().name.size() + 1, false);
     if (!reason.empty()) return count_skipped(name, reason);
     if (is_own_name(last_part(name))) return {};

@@ -6,6 +6,7 @@
 
 #include <swaflow/core/outputs.hpp>
 #include <swaflow/datasets/labels/merge.hpp>
+#include <swaflow/datasets/labels/parquet_labels.hpp>
 #include <swaflow/datasets/labels/record.hpp>
 #include <swaflow/datasets/labels/store.hpp>
 #include <swaflow/datasets/storage/file_type.hpp>
@@ -66,9 +67,15 @@ LabelRow with_photo(LabelRow row, const Annotation& face) {
   return row;
 }
 
+bool writes_parquet(const WriteLabels& step) {
+  return (step.format == "auto" || step.format == "parquet") && rows_file(step.out) != step.out;
+}
+
 class WriteLabelsNode : public Node {
  public:
-  explicit WriteLabelsNode(WriteLabels options) : options_(std::move(options)) {}
+  explicit WriteLabelsNode(WriteLabels options) : options_(std::move(options)) {
+    if (writes_parquet(options_)) parquet_path_ = std::exchange(options_.out, rows_file(options_.out));
+  }
 
   [[nodiscard]] Execution execution() const override { return {.own_threads = 1}; }
 
@@ -80,6 +87,7 @@ class WriteLabelsNode : public Node {
     }
     if (is_stream(options_.out)) return;
     upstream.set(slot_);
+    if (parquet_path_) upstream.add(OutputPath{*parquet_path_});
     for (const char* suffix : {"", ".json", ".journal", ".suspects"}) {
       upstream.add(OutputPath{with_suffix(options_.out, suffix)});
     }
@@ -93,6 +101,7 @@ class WriteLabelsNode : public Node {
     if (part_ && !walk_) throw UsageError("a part needs a graph with one walk.");
     in_source_order_ = context().input().in_source_order;
     if (!options_.overwrite) require_page_replaceable(options_.report);
+    if (parquet_path_) parquet_.emplace(*parquet_path_, options_.overwrite);
     store_.emplace(store_options());
     if (store_->resumes() && has_rejoined_branches(context().lineage())) {
       throw Error(options_.out, " exists, and a graph whose branches join again cannot resume. ", overwrite_advice,
@@ -131,7 +140,8 @@ class WriteLabelsNode : public Node {
     const ListingDigest* listing = walk_ && walk_->progress->ended ? &walk_->progress->listing : nullptr;
     // Perhaps the drive is not mounted. The old rows are not to be touched then.
     if (listing && listing->count == 0) throw no_images_found();
-    const LabelResult result = store_->finish(totals(listing ? *listing : ListingDigest{}));
+    LabelResult result = store_->finish(totals(listing ? *listing : ListingDigest{}));
+    if (parquet_) parquet_->write(result);
     if (*slot_.guard) (*slot_.guard)->remove();
     present(result, options_.report, part_ && part_->count > 1, std::bind_front(&Context::note, context()),
             std::bind_front(&Context::warn, context()));
@@ -228,6 +238,9 @@ class WriteLabelsNode : public Node {
   const WalkInfo* walk_ = nullptr;
   std::optional<Part> part_;
   bool in_source_order_ = true;
+  /// With these, `options_.out` is the CSV file that the Parquet file is made from.
+  std::optional<fs::path> parquet_path_;
+  std::optional<ParquetLabels> parquet_;
   std::optional<LabelStore> store_;
   GuardSlot slot_;
   /// It only falls, so a photo that the report takes always has its preview, however far ahead it was read.
@@ -238,9 +251,10 @@ class WriteLabelsNode : public Node {
 
 void check_names(const WriteLabels& step) {
   const std::string out = detail::extension_of(step.out.native());
-  if (step.format == "auto" && out != ".csv" && out != ".jsonl" && !is_stream(step.out)) {
-    throw UsageError(step.out, " should end in .csv or .jsonl. For another name, give the format.");
+  if (step.format == "auto" && out != ".csv" && out != ".jsonl" && out != ".parquet" && !is_stream(step.out)) {
+    throw UsageError(step.out, " should end in .csv, .jsonl or .parquet. For another name, give the format.");
   }
+  if (step.format == "parquet" && out != ".parquet") throw UsageError("Parquet needs a file that ends in .parquet.");
   check_report_name(step.report, step.out);
 }
 
@@ -251,7 +265,7 @@ Schema<WriteLabels> WriteLabels::schema() {
                              "Writes a row for each face, and for each image without one. Run again, it resumes.")
       .param("out", &WriteLabels::out, "The file. - is standard output.", {.adjustable = true})
       .param("format", &WriteLabels::format, "auto goes by the file's name, and is otherwise csv.",
-             {.choices = {"auto", "csv", "jsonl"}})
+             {.choices = {"auto", "csv", "jsonl", "parquet"}})
       .param("embeddings", &WriteLabels::embeddings, "Add the column 'embedding', which infer must keep.")
       .param("report", &WriteLabels::report, "An HTML file with counts, galleries and failures.", {.adjustable = true})
       .param("overwrite", &WriteLabels::overwrite, "Start again. An edited file is kept under another name.",
@@ -267,7 +281,10 @@ void merge_labels(const std::vector<fs::path>& parts, const WriteLabels& output,
     if (run.on_progress) run.on_progress({"merge", images, total});
   };
   const Print note = run.on_note ? run.on_note : [](const std::string&) {};
-  const LabelResult result = merge_label_files(parts, {output.out, output.overwrite, progress});
+  std::optional<ParquetLabels> parquet;
+  if (writes_parquet(output)) parquet.emplace(output.out, output.overwrite);
+  LabelResult result = merge_label_files(parts, {rows_file(output.out), output.overwrite, progress});
+  if (parquet) parquet->write(result);
   note(cat("Merged the rows from ", label_files_among(parts).size(), " parts."));
   if (const Json& skipped = result.record.at("passed_over"); !skipped.empty()) note(describe_skipped(skipped));
   present(result, output.report, false, note, run.on_warning ? run.on_warning : note);

@@ -29,6 +29,9 @@ def read_rows(path: str) -> pd.DataFrame:
     text = {"path": str, "label": str}
     if path.lower().endswith(".jsonl"):
         return pd.read_json(path, lines=True, dtype=False, convert_dates=False, precise_float=True)
+    if path.lower().endswith(".parquet"):
+        # The CSV file that it was made from has the same rows, and needs no pyarrow.
+        path += ".csv"
     rows = pd.read_csv(path, dtype=text, keep_default_na=False, na_values=[""], low_memory=False)
     if "embedding" in rows:
         rows["embedding"] = rows["embedding"].map(lambda cell: [float(word) for word in cell.split()], "ignore")
@@ -67,7 +70,7 @@ def label(
 
     Args:
         inputs: One or many of: paths of images, folders, archives and shards; arrays; PIL images; a file's bytes.
-        out: A .csv or .jsonl file for the rows. The same call then resumes it, and so does the command.
+        out: A .csv, .jsonl or .parquet file for the rows. The same call then resumes it, and so does the command.
         model: "bundled", "fast", a model file or a run's folder.
         detector: "yunet", "cascade", a file, or "none" for images that are face crops already.
         exclude: Shell patterns for files and folders to leave out.

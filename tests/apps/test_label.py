@@ -144,8 +144,8 @@ def test_bad_files_get_a_row_and_the_job_goes_on(mess, run):
     assert statuses == {
         **dict.fromkeys(["no_end.jpg", "short.tar/1.jpg"], "ok"),
         **dict.fromkeys(["cut.jpg", "short.tar/2.jpg"], "truncated"),
-        **dict.fromkeys(["empty.jpg", "text.jpg", "dangling.jpg", "loop", "pipe.jpg"], "unreadable"),
-        **dict.fromkeys(["a.pdf", "a.CR2"], "unsupported"),
+        **dict.fromkeys(["empty.jpg", "text.jpg", "dangling.jpg", "loop", "pipe.jpg", "a.CR2"], "unreadable"),
+        "a.pdf": "unsupported",
         **dict.fromkeys(["huge.jpg", "big.jpg"], "too_large"),
     }
     bad = rows[rows.status != "ok"]
@@ -242,7 +242,7 @@ def test_memory_is_flat_over_many_bad_files(run, tmp_path):
 def test_a_dry_run_counts_and_writes_nothing(mess, run, tmp_path):
     printed = swaflow(*arguments(run, mess, "--dry-run", "--out", "a.csv", "--crops", "c"), cwd=tmp_path).stdout
     counts = {kind: int(count) for count, kind in (line.split(None, 1) for line in printed.splitlines()[:-1])}
-    assert (counts[".jpg"], counts["unsupported"], counts[".xmp, skipped"]) == (17, 2, 1)
+    assert (counts[".jpg"], counts["unsupported"], counts[".xmp, skipped"]) == (17, 1, 1)
     assert "17 images would take about" in printed
     assert not list(tmp_path.iterdir())
 
@@ -253,7 +253,7 @@ def test_errors_are_short_and_leave_nothing(images, run, tmp_path):
         (1, ["nowhere", "--out", "a.csv"], "nowhere"),
         (1, ["in"], "no images were found"),
         (2, [], "INPUT is missing"),
-        (2, [images, "--out", "photo.jpg"], ".csv or .jsonl"),
+        (2, [images, "--out", "photo.jpg"], ".csv, .jsonl or .parquet"),
         (2, [images, "--report", "photo.jpg"], ".html"),
     ]:
         assert expected in refusal(status, *arguments(run, *words), cwd=tmp_path)

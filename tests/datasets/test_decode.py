@@ -241,7 +241,7 @@ BAD = {
     "unreadable This is not an image": b"<html>Not found</html>",
     "unsupported PDF": b"%PDF-1.7",
     "unsupported Video": b"\0\0\0\x18ftypmp42",
-    "unsupported Camera RAW": encoded(picture(), "TIFF", tiffinfo={50706: b"\1\4\0\0"}),
+    "unsupported This camera RAW file": encoded(picture(), "TIFF", tiffinfo={50706: b"\1\4\0\0"}),
     "unsupported This kind of TIFF": encoded(picture().convert("F"), "TIFF"),
     "too_large 2000000000 x 3": huge_png(),
     "too_large 20000 x 20000": huge_jpeg(),
