@@ -7,6 +7,8 @@ foreach(folder core pipeline datasets model report nodes review apps tests)
 endforeach()
 
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+# A dependency caches this choice, so without it a second configuration would add -pthread and rebuild everything.
+set(THREADS_PREFER_PTHREAD_FLAG ON)
 # The build folder is laid out as an installation is, also inside another project: the libraries find share/ by it.
 cmake_path(RELATIVE_PATH CMAKE_INSTALL_FULL_LIBDIR BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX} OUTPUT_VARIABLE library_folder)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
