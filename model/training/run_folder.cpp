@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <swaflow/core/outputs.hpp>
+#include <swaflow/model/files/checkpoint.hpp>
 #include <swaflow/model/files/model_file.hpp>
 
 namespace swaflow {

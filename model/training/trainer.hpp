@@ -109,9 +109,6 @@ class Trainer {
 /// The network that fine-tuning `model` starts from: it has the classes of `info`, and does not mirror.
 std::unique_ptr<Classifier> load_starting_model(ModelInfo info, const fs::path& model, const DeviceConfig& device);
 
-/// From the header alone.
-Settings read_checkpoint_progress(const fs::path& path);
-
 /// Replaces a model file's description, and with `half` makes its weights float16. The architecture and its
 /// settings stay the file's own.
 void rewrite_model(const fs::path& path, const ModelInfo& info, bool half);

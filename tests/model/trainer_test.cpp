@@ -1,3 +1,4 @@
+#include <swaflow/model/files/checkpoint.hpp>
 #include <swaflow/tests/model/training.hpp>
 
 namespace swaflow::test {
