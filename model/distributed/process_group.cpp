@@ -2,6 +2,7 @@
 
 #include <future>
 #include <iostream>
+#include <thread>
 
 // LibTorch has Gloo inside but not its headers. These are the types that its own header names.
 namespace gloo {
@@ -25,14 +26,11 @@ class Store {
 }  // namespace rendezvous
 }  // namespace gloo
 
-#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
-#ifdef SWAFLOW_CUDA
-#include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
-#endif
 
 #include <swaflow/core/error.hpp>
 #include <swaflow/model/distributed/rendezvous.hpp>
+#include <swaflow/model/runtime/cuda_runtime.hpp>
 #include <swaflow/model/runtime/device.hpp>
 
 namespace swaflow {
@@ -45,6 +43,8 @@ using BackendPtr = c10::intrusive_ptr<c10d::Backend>;
 constexpr auto deadline_margin = 2s;
 constexpr auto stop_poll_interval = 50ms;
 constexpr auto heartbeat_interval = 200ms;
+/// Gloo has no wait without a limit.
+constexpr std::chrono::years watchdog_timeout{10};
 
 at::Tensor view_of(std::span<std::byte> bytes) { return at::from_blob(bytes.data(), {std::ssize(bytes)}, at::kByte); }
 at::Tensor view_of(std::string& text) { return view_of(std::as_writable_bytes(std::span(text))); }
@@ -87,37 +87,53 @@ struct ProcessGroup::Backends {
     if (options->devices.empty()) options->devices = {Gloo::createDeviceForHostname(rendezvous.own_address)};
     gloo = c10::make_intrusive<Gloo>(rendezvous.store, launch.rank, launch.size, options);
   }
-  Backends(const Backends&) = delete;
-  Backends& operator=(const Backends&) = delete;
-  ~Backends() { abort_nccl(); }
-
-  /// A kernel that waits for a lost rank would never end.
-  void abort_nccl() {
-    if (nccl) std::exchange(nccl, {})->abort();
-  }
 
   c10d::Backend& backend_for(const at::Tensor& tensor) {
-#ifdef SWAFLOW_CUDA
-    if (tensor.is_cuda() && !nccl) {
-      const auto options = c10d::ProcessGroupNCCL::Options::create();
-      options->timeout = timeout;
-      nccl = c10::make_intrusive<c10d::ProcessGroupNCCL>(
-          c10::make_intrusive<c10d::PrefixStore>("nccl", rendezvous.store), gloo->getRank(), gloo->getSize(), options);
+    if (tensor.is_cpu()) return *gloo;
+    if (is_nccl_aborted) throw rank_lost();
+    if (!nccl) {
+      nccl = cuda_runtime()->make_nccl(rendezvous.store, *gloo, timeout);
+      start_watchdog();
     }
-#endif
-    return tensor.is_cpu() ? *gloo : *nccl;
+    return *nccl;
+  }
+
+  /// A kernel that waits for a lost rank never ends, and the host may be waiting for that kernel. So a thread waits for
+  /// a message that the next rank never sends, and aborts NCCL when their connection closes or the thread is stopped.
+  /// This rank then fails, which the one before it sees in turn.
+  void start_watchdog() try {
+    std::vector message{at::empty({1}, at::kByte)};
+    const auto receive = gloo->recv(message, (gloo->getRank() + 1) % gloo->getSize(), /*tag=*/0);
+    watchdog = std::jthread([this, receive](const std::stop_token& stop) {
+      const std::stop_callback cancel(stop, [&] { receive->abort(); });
+      try {
+        receive->wait(watchdog_timeout);
+      } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the group's next call reports it.
+      }
+      is_nccl_aborted = true;
+      nccl->abort();
+    });
+  } catch (const std::exception&) {
+    throw rank_lost();
   }
 
   /// Gloo reports its faults here. For NCCL, it is the device's stream that waits.
   void wait(const c10::intrusive_ptr<c10d::Work>& work) try { work->wait(); } catch (const std::exception&) {
-    abort_nccl();
-    throw Error("another rank has ended, or has not answered in ", timeout.count(), " s ('timeout').\n",
-                "The same command resumes from the last checkpoint.");
+    watchdog.request_stop();
+    throw rank_lost();
+  }
+
+  [[nodiscard]] Error rank_lost() const {
+    return Error("another rank has ended, or has not answered in ", timeout.count(), " s ('timeout').\n",
+                 "The same command resumes from the last checkpoint.");
   }
 
   std::chrono::seconds timeout;
   Rendezvous rendezvous;
   BackendPtr gloo, nccl;
+  std::atomic<bool> is_nccl_aborted = false;
+  /// Last, so that NCCL is aborted before it is destroyed.
+  std::jthread watchdog;
 };
 
 ProcessGroup::ProcessGroup(const Launch& launch, std::chrono::seconds timeout, const std::stop_token& stop)
@@ -218,9 +234,12 @@ void ProcessGroup::broadcast(const at::Tensor& tensor) try {
   throw Error(first_line(error), "\nEach rank needs a GPU of its own. NCCL_DEBUG=WARN says more.");
 }
 
-std::function<void()> ProcessGroup::all_reduce_async(const at::Tensor& tensor) {
+std::function<void()> ProcessGroup::all_reduce_async(const at::Tensor& tensor) try {
   std::vector row = flattened(tensor);
   return [this, work = backends_->backend_for(tensor).allreduce(row)] { backends_->wait(work); };
+} catch (const c10::DistBackendError&) {
+  if (backends_->is_nccl_aborted) throw backends_->rank_lost();
+  throw;
 }
 
 }  // namespace swaflow

@@ -1,11 +1,19 @@
 #pragma once
 
+#include <c10/util/intrusive_ptr.h>
+
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include <swaflow/model/kernels/render_job.hpp>
+
+namespace c10d {
+class Backend;
+class Store;
+}  // namespace c10d
 
 namespace swaflow {
 
@@ -36,6 +44,9 @@ class CudaRuntime {
   virtual void empty_cache() = 0;
   /// In bytes. Cached blocks count as used.
   virtual std::int64_t free_memory() = 0;
+  /// For the ranks of `gloo`, which outlives it. It connects on first use.
+  virtual c10::intrusive_ptr<c10d::Backend> make_nccl(const c10::intrusive_ptr<c10d::Store>& store, c10d::Backend& gloo,
+                                                      std::chrono::seconds timeout) = 0;
 };
 
 /// Null in a build without CUDA.

@@ -149,7 +149,7 @@ void TrainingSession::update(TrainingBatch& batch, std::int64_t global_size, dou
 
 void TrainingSession::read_loss() {
   Totals totals;
-  // A GPU would wait for ever in an all-reduce with a rank that has gone. The barrier's heartbeats end that wait.
+  // The barrier's heartbeats end the wait for a GPU that is in an all-reduce with a stalled rank.
   group_.run_then_barrier([&] { totals = trainer_->take_totals(); });
   if (totals.count == 0) return;
   if (!std::isfinite(totals.loss) || !totals.weights_finite) {
@@ -331,7 +331,8 @@ void TrainingSession::write_in_turn(std::function<void()> write) {
   if (!device_.gpu) return write();
   writing_ = std::async(std::launch::async, [earlier = std::move(writing_), write = std::move(write)]() mutable {
     if (earlier.valid()) earlier.get();
-    write();
+    // Its copy of the tensors is freed here, and not when the device's thread next waits for it.
+    std::exchange(write, {})();
   });
 }
 

@@ -9,6 +9,8 @@
 
 #include <set>
 
+#include <torch/csrc/distributed/c10d/Backend.hpp>
+
 #include <swaflow/model/runtime/cuda_runtime.hpp>
 #include <swaflow/tests/model/gpu/fake_gpu.hpp>
 
@@ -282,6 +284,47 @@ class Graph : public CudaGraph {
   bool has_just_run_ = true;
 };
 
+/// Gloo does its work. Like NCCL it does not notice a lost rank: it waits until it is aborted, and reports nothing.
+class Nccl : public c10d::Backend {
+ public:
+  explicit Nccl(c10d::Backend& gloo) : Backend(gloo.getRank(), gloo.getSize()), gloo_(gloo) {}
+
+  c10::intrusive_ptr<c10d::Work> broadcast(std::vector<Tensor>& tensors,
+                                           const c10d::BroadcastOptions& options) override {
+    std::vector host{host_alias(tensors.at(0))};
+    return c10::make_intrusive<Collective>(gloo_.broadcast(host, options), is_aborted_);
+  }
+  c10::intrusive_ptr<c10d::Work> allreduce(std::vector<Tensor>& tensors,
+                                           const c10d::AllreduceOptions& options) override {
+    TORCH_CHECK(capture_on(tensors.at(0).device()) == nullptr, "a collective was captured");
+    std::vector host{host_alias(tensors.at(0))};
+    return c10::make_intrusive<Collective>(gloo_.allreduce(host, options), is_aborted_);
+  }
+  void abort() override {
+    is_aborted_ = true;
+    is_aborted_.notify_all();
+  }
+
+ private:
+  struct Collective : c10d::Work {
+    Collective(c10::intrusive_ptr<c10d::Work> work, const std::atomic<bool>& flag)
+        : host(std::move(work)), is_aborted(flag) {}
+
+    bool wait(std::chrono::milliseconds timeout) override try {
+      return host->wait(timeout);
+    } catch (const std::exception&) {
+      is_aborted.wait(false);
+      return true;
+    }
+
+    c10::intrusive_ptr<c10d::Work> host;
+    const std::atomic<bool>& is_aborted;
+  };
+
+  c10d::Backend& gloo_;
+  std::atomic<bool> is_aborted_ = false;
+};
+
 class Runtime : public CudaRuntime {
  public:
   std::vector<Gpu> gpus() override { return std::vector(device_count, Gpu{"fake", 9, 0, default_memory}); }
@@ -299,6 +342,10 @@ class Runtime : public CudaRuntime {
   }
   void empty_cache() override {}
   std::int64_t free_memory() override { return memory - graph_count * graph_bytes; }
+  c10::intrusive_ptr<c10d::Backend> make_nccl(const c10::intrusive_ptr<c10d::Store>& /*store*/, c10d::Backend& gloo,
+                                              std::chrono::seconds /*timeout*/) override {
+    return c10::make_intrusive<Nccl>(gloo);
+  }
 };
 
 const RegisteredCudaRuntime runtime(std::make_unique<Runtime>());
@@ -324,7 +371,8 @@ void set_memory(std::int64_t bytes) { memory = bytes; }
 
 // The rest are made of these, here as with CUDA.
 TORCH_LIBRARY_IMPL(aten, CUDA, library) {  // NOLINT
-  const std::set<std::string> composite{"aten::convolution", "aten::convolution_backward", "aten::copy_"};
+  const std::set<std::string> composite{"aten::convolution", "aten::_convolution", "aten::convolution_backward",
+                                        "aten::copy_"};
   for (const c10::OperatorName& name : c10::Dispatcher::singleton().getAllOpNames()) {
     const auto op = c10::Dispatcher::singleton().findSchema(name);
     if (!op || !name.name.starts_with("aten::")) continue;

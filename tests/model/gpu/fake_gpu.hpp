@@ -9,7 +9,8 @@
 ///
 /// They use LibTorch's CUDA dispatch key, so autocast, autograd's device threads and every `is_cpu()` branch behave as
 /// on a card. Mixing devices is an error. A captured graph replays its recorded operators on the same memory with the
-/// same scalars, and a host sync breaks the capture. cuDNN, NCCL and the order of streams are not modelled.
+/// same scalars, and a host sync breaks the capture. Gloo stands in for NCCL. cuDNN and the order of streams are not
+/// modelled.
 namespace swaflow::test::fake_gpu {
 
 struct Trace {
