@@ -11,6 +11,7 @@
 #include <swaflow/model/runtime/network.cpp>
 #include <swaflow/model/runtime/tensor_memory.cpp>
 #include <swaflow/model/runtime/weights.cpp>
+#include <swaflow/model/runtime/yunet_runner.cpp>
 #include <swaflow/model/swanet/explain.cpp>
 #include <swaflow/model/swanet/swanet.cpp>
 #include <swaflow/model/training/optimizer.cpp>

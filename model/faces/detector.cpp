@@ -9,6 +9,7 @@
 #include <swaflow/model/faces/cascade.hpp>
 #include <swaflow/model/faces/yunet.hpp>
 #include <swaflow/model/files/safetensors.hpp>
+#include <swaflow/model/runtime/device.hpp>
 
 namespace swaflow::faces {
 namespace {
@@ -46,7 +47,7 @@ std::unique_ptr<Detector> DetectorFile::load() const {
     return Error(path, ": swaflow cannot run this as a face detector. Give ", yunet_onnx, " or a cascade's .xml file.");
   };
   try {
-    std::unique_ptr<Detector> detector = is_cascade() ? load_cascade(path) : load_yunet(path);
+    std::unique_ptr<Detector> detector = is_cascade() ? load_cascade(path) : load_yunet(path, gpu);
     if (!detector) throw refusal();
     // OpenCV complains of an empty cascade only when it is used.
     detector->scan(cv::Mat::zeros(64, 64, CV_8U), 1);
@@ -55,6 +56,14 @@ std::unique_ptr<Detector> DetectorFile::load() const {
     if (error.code == cv::Error::StsNoMem) throw;
     throw refusal();
   }
+}
+
+void DetectorFile::use_device(const DeviceConfig& device) {
+  gpu.reset();
+  if (!device.gpu || is_cascade()) return;
+  // It throws if the file is no YuNet.
+  static_cast<void>(load());
+  gpu = start_yunet_queue(path, device);
 }
 
 DetectorFile find_detector(const std::string& choice) {

@@ -10,7 +10,13 @@
 
 #include <swaflow/core/files.hpp>
 
+namespace swaflow {
+struct DeviceConfig;
+}
+
 namespace swaflow::faces {
+
+class YuNetQueue;
 
 /// The eyes, the tip of the nose and the corners of the mouth. Of each pair, the one on the upright image's left is
 /// first.
@@ -43,12 +49,16 @@ class Detector {
 /// YuNet's .safetensors or .onnx file, or a cascade's .xml file.
 struct DetectorFile {
   fs::path path{};
+  /// Shared by the detectors that `load` gives. Null for the CPU.
+  std::shared_ptr<YuNetQueue> gpu{};
 
   [[nodiscard]] bool is_cascade() const { return path.extension() == ".xml"; }
   /// "YuNet (0123456789abcdef)", with the file's hash. Outputs record it.
   [[nodiscard]] std::string name() const;
   /// Throws Error if the file is no such detector.
   [[nodiscard]] std::unique_ptr<Detector> load() const;
+  /// If `device` is a GPU, the YuNets that `load` gives from now on scan large images there, in common batches.
+  void use_device(const DeviceConfig& device);
 
   bool operator==(const DetectorFile&) const = default;
 };

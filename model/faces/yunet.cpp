@@ -9,6 +9,7 @@
 #include <opencv2/imgproc.hpp>
 
 #include <swaflow/model/faces/rows.hpp>
+#include <swaflow/model/faces/yunet_queue.hpp>
 #include <swaflow/model/files/safetensors.hpp>
 
 namespace swaflow::faces {
@@ -54,6 +55,10 @@ Blobs read_tensors(const fs::path& file) {
     }
   }
   return blobs;
+}
+
+Blobs read_blobs(const fs::path& file) {
+  return file.extension() == ".safetensors" ? read_tensors(file) : read_onnx(file);
 }
 
 /// Gives a network's convolutions in their order.
@@ -132,7 +137,8 @@ std::vector<Face> non_max_suppression(const std::vector<Face>& faces) {
 
 class YuNet : public Detector {
  public:
-  explicit YuNet(Convolutions& weights) : stem_(weights.take(widths[0], 3, 3)) {
+  YuNet(Convolutions& weights, std::shared_ptr<YuNetQueue> gpu)
+      : stem_(weights.take(widths[0], 3, 3)), gpu_(std::move(gpu)) {
     // The file's taps are by colour, from blue, and ours are by position, from red.
     const Filter by_colour = stem_.clone();
     for (int tap = 0; tap < 9; ++tap) {
@@ -161,11 +167,31 @@ class YuNet : public Detector {
   std::vector<Face> scan(const cv::Mat& pixels, float min_score) override {
     cv::Mat rgb = pixels;
     if (pixels.channels() == 1) cv::cvtColor(pixels, rgb, cv::COLOR_GRAY2RGB);
+    const cv::Size padded(int(cv::alignSize(rgb.cols, coarsest_stride)), int(cv::alignSize(rgb.rows, coarsest_stride)));
+    const bool is_for_gpu = gpu_ && gpu_->takes(padded);
+    return non_max_suppression(is_for_gpu ? scan_on_gpu(rgb, padded, min_score) : scan_on_cpu(rgb, padded, min_score));
+  }
+
+  /// As `make_yunet_runner` takes them.
+  [[nodiscard]] std::vector<YuNetFilter> filters() const {
+    std::vector<YuNetFilter> all{{stem_[0], stem_.rows, stem_.cols}};
+    const auto add = [&](const Unit& unit) {
+      for (const Filter& filter : {unit.pointwise, unit.depthwise})
+        all.push_back({filter[0], filter.rows, filter.cols});
+    };
+    for (std::size_t i = 0; i < units_.size(); ++i) {
+      add(units_[i]);
+      if (const std::size_t level = units_.size() - 1 - i; level < levels) add(heads_[level]);
+    }
+    return all;
+  }
+
+ private:
+  [[nodiscard]] std::vector<Face> scan_on_cpu(const cv::Mat& rgb, cv::Size padded, float min_score) const {
     auto through = [unit = units_.begin()](int count, Rows rows) mutable {
       for (; count-- > 0; ++unit) rows = separable(std::move(rows), unit->pointwise, unit->depthwise, true);
       return rows;
     };
-    const cv::Size padded(int(cv::alignSize(rgb.cols, coarsest_stride)), int(cv::alignSize(rgb.rows, coarsest_stride)));
     Rows map = through(4, pooled(through(1, stem(rgb, padded, stem_))));
     std::array<Rows, levels> backbone;
     for (Rows& level : backbone) {
@@ -180,22 +206,46 @@ class YuNet : public Detector {
       add_faces(separable(map, heads.pointwise, heads.depthwise, false), float(finest_stride << level), min_score,
                 faces);
     }
-    return non_max_suppression(faces);
+    return faces;
   }
 
- private:
+  [[nodiscard]] std::vector<Face> scan_on_gpu(const cv::Mat& rgb, cv::Size padded, float min_score) const {
+    cv::Mat input = cv::Mat::zeros(padded, CV_8UC3);
+    rgb.copyTo(input({{}, rgb.size()}));
+    int places = 0;
+    for (int level = 0; level < levels; ++level) places += (padded / (finest_stride << level)).area();
+    const cv::Mat_<float> heads(places, heads_.front().pointwise.cols);
+    gpu_->submit(input, heads).get();
+
+    std::vector<Face> faces;
+    int place = 0;
+    for (int level = levels - 1; level >= 0; --level) {
+      const int stride = finest_stride << level;
+      const cv::Size size = padded / stride;
+      const auto next_row = [&] { return heads[std::exchange(place, place + size.width)]; };
+      add_faces({size, heads.cols, next_row}, float(stride), min_score, faces);
+    }
+    return faces;
+  }
+
   Filter stem_;
   std::vector<Unit> units_;
   /// Finest first.
   std::array<Unit, levels> heads_;
+  std::shared_ptr<YuNetQueue> gpu_;
 };
 
 }  // namespace
 
-std::unique_ptr<Detector> load_yunet(const fs::path& file) {
-  Convolutions weights(file.extension() == ".safetensors" ? read_tensors(file) : read_onnx(file));
-  auto detector = std::make_unique<YuNet>(weights);
+std::unique_ptr<Detector> load_yunet(const fs::path& file, std::shared_ptr<YuNetQueue> gpu) {
+  Convolutions weights(read_blobs(file));
+  auto detector = std::make_unique<YuNet>(weights, std::move(gpu));
   return weights.fit() ? std::move(detector) : nullptr;
+}
+
+std::shared_ptr<YuNetQueue> start_yunet_queue(const fs::path& file, const DeviceConfig& device) {
+  Convolutions weights(read_blobs(file));
+  return std::make_shared<YuNetQueue>(make_yunet_runner(YuNet(weights, nullptr).filters(), device));
 }
 
 }  // namespace swaflow::faces

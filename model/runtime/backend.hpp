@@ -8,6 +8,7 @@
 #include <swaflow/core/image/plan.hpp>
 #include <swaflow/model/runtime/cuda_runtime.hpp>
 #include <swaflow/model/runtime/device.hpp>
+#include <swaflow/model/runtime/yunet_runner.hpp>
 
 namespace swaflow {
 
@@ -79,6 +80,11 @@ void use_on_this_thread(const DeviceConfig& device);
 void benchmark_convolutions(bool on);
 /// `replayable` is as in Network.
 std::unique_ptr<Backend> make_backend(const DeviceConfig& device, int size, bool replayable);
+
+/// Does `work` on a GPU stream of this thread's own, so that it does not wait for other threads' work on the device.
+void on_side_stream(at::Device device, const std::function<void()>& work);
+/// As `make_yunet_runner`.
+std::unique_ptr<YuNetRunner> make_libtorch_yunet(std::span<const YuNetFilter> filters, const DeviceConfig& device);
 
 /// Each device that CUDA offers. None in a build without it.
 std::vector<Gpu> find_gpus();

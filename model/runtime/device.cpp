@@ -92,7 +92,7 @@ std::vector<std::pair<std::string, std::string>> libtorch_facts() {
 }
 
 const RegisteredDeviceRuntime libtorch_runtime({choose_libtorch_device, libtorch_gpu_count, within_libtorch_memory,
-                                                libtorch_facts});
+                                                libtorch_facts, make_libtorch_yunet});
 
 }  // namespace
 

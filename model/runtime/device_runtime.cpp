@@ -68,4 +68,9 @@ std::vector<std::pair<std::string, std::string>> device_facts() {
   return {{"LibTorch", "none, so models run on the CPU and cannot be trained"}, {"CPU", instruction_set()}};
 }
 
+std::unique_ptr<YuNetRunner> make_yunet_runner(std::span<const YuNetFilter> filters, const DeviceConfig& device) {
+  if (!libtorch) throw Error("finding faces on a GPU needs the full build of swaflow, which has LibTorch.");
+  return libtorch->make_yunet_runner(filters, device);
+}
+
 }  // namespace swaflow

@@ -197,6 +197,12 @@ RegisteredCudaRuntime::RegisteredCudaRuntime(std::unique_ptr<CudaRuntime> runtim
 
 std::vector<Gpu> find_gpus() { return cuda_runtime() != nullptr ? cuda_runtime()->gpus() : std::vector<Gpu>(); }
 
+void on_side_stream(at::Device device, const std::function<void()>& work) {
+  const std::shared_lock lock(capture_mutex);
+  const c10::StreamGuard guard(side_streams(device).graph);
+  work();
+}
+
 std::unique_ptr<Backend> make_backend(const DeviceConfig& device, int size, bool replayable) {
   if (!device.gpu) return std::make_unique<Backend>(at::kCPU, size);
   if (cuda_runtime() == nullptr) throw Error("this swaflow was built without CUDA.");

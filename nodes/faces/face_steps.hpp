@@ -43,6 +43,7 @@ struct DetectFaces {
   bool turns = FindFaces{}.turns;
   int at_least = FindFaces{}.at_least;
   int max_megapixels = FindFaces{}.max_megapixels;
+  std::string device = FindFaces{}.device;
 
   static Schema<DetectFaces> schema();
   [[nodiscard]] std::unique_ptr<Node> make() const;

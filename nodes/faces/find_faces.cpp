@@ -1,6 +1,7 @@
 #include <swaflow/nodes/faces/find_faces.hpp>
 
 #include <swaflow/model/files/model_file.hpp>
+#include <swaflow/model/runtime/device.hpp>
 #include <swaflow/nodes/faces/face_finder.hpp>
 #include <swaflow/nodes/faces/photo_preview.hpp>
 #include <swaflow/nodes/metadata.hpp>
@@ -69,12 +70,15 @@ class FindFacesNode : public Node {
     if (const auto sides = context().downstream().all<CropSide>(); !crops_ && !sides.empty()) {
       options_.max_side = std::ranges::max(sides, {}, &CropSide::max_side)->max_side;
     }
-    const std::optional<faces::DetectorFile> detector = choose_detector(options_.detector, context());
+    std::optional<faces::DetectorFile> detector = choose_detector(options_.detector, context());
+    const DeviceConfig device = choose_device(options_.device, "fp32", 1);
+    if (detector) detector->use_device(device);
     finder_ = std::make_shared<FaceFinder>(options_, framing, model_side, detector);
     guard_.emplace(context());
     if (const auto* request = context().downstream().find<PreviewRequest>()) wants_preview_ = request->wants;
     const std::string name = detector ? detector->name() : "none";
     context().note(cat("Detector: ", name, detector ? "." : ", so each image is taken as one face."));
+    if (detector && detector->gpu) context().note(cat("It scans large images on ", device.description, "."));
     metadata().set(FaceInfo{name, framing});
   }
 
@@ -143,8 +147,9 @@ Schema<Step> with_detection(Schema<Step> schema) {
              {.min = 160, .max = 4096})
       .param("turns", &Step::turns, "Also find faces that lie on their sides or upside down.")
       .param("at_least", &Step::at_least,
-             "A side that is enough for a crop, so that large JPEGs decode smaller. A model may raise it.",
-             {.min = 16});
+             "A side that is enough for a crop, so that large JPEGs decode smaller. A model may raise it.", {.min = 16})
+      .param("device", &Step::device, "Where YuNet scans large images: cpu, cuda, cuda:N or auto.",
+             {.adjustable = true});
 }
 
 template <class Step>
@@ -176,6 +181,7 @@ Schema<DetectFaces> DetectFaces::schema() {
 std::unique_ptr<Node> DetectFaces::make() const {
   FindFaces options{detector, model, min_score, min_size, search_side, turns, at_least};
   options.max_megapixels = max_megapixels;
+  options.device = device;
   return std::make_unique<FindFacesNode>(std::move(options), false);
 }
 

@@ -21,6 +21,7 @@ struct FindFaces {
   int at_least = 96;
   int max_side = 256;
   int max_megapixels = 250;
+  std::string device = "cpu";
 
   static Schema<FindFaces> schema();
   [[nodiscard]] std::unique_ptr<Node> make() const;

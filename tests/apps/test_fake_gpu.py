@@ -10,13 +10,12 @@ import time
 
 import pandas as pd
 import pytest
-from labelling import assert_same_rows
-from program import BUILD, PROGRAM, ROOT, refusal, swaflow, swaflow_json
+from fake_gpu import PRELOAD, needs_fake_gpu
+from labelling import PHOTOS, assert_same_rows
+from program import PROGRAM, ROOT, refusal, swaflow, swaflow_json
 
-pytestmark = pytest.mark.skipif(
-    "SWAFLOW_CUDA:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text(), reason="a CUDA build has no fake GPU"
-)
-ON_GPU = {"env": os.environ | {"LD_PRELOAD": str(BUILD / "lib/libfake_gpu.so")}}
+pytestmark = needs_fake_gpu
+ON_GPU = {"env": os.environ | PRELOAD}
 # The best recipe. Each epoch has six steps and a short one.
 TRAIN = ["--set", "architecture=convnet", "--set", "width=8", "--set", "input.size=32", "--set", "rate=1e-2"]
 TRAIN += ["--batch-size", "7", "--epochs", "5", "--threads", "1"]
@@ -86,6 +85,18 @@ def test_labels_are_the_cpus_in_the_same_order(images, trained, tmp_path, option
     on_gpu, on_cpu = swaflow(*label, *options, **ON_GPU), swaflow(*label)
     assert "Device: cuda:0" in on_gpu.stderr
     assert_same_rows(*(pd.read_csv(io.StringIO(done.stdout)) for done in (on_gpu, on_cpu)))
+
+
+def test_the_detector_finds_the_cpus_faces_and_a_run_resumes_on_either(trained, tmp_path):
+    label = ["label", PHOTOS, "--model", trained, "--device", "cpu", "--threads", 2]
+    on_gpu = swaflow(*label, "--set", "find_faces.device=cuda:1", "--out", tmp_path / "gpu.csv", **ON_GPU)
+    assert "scans large images on cuda:1 (fake), fp32." in on_gpu.stderr
+    assert "scans large images" not in swaflow(*label, "--out", tmp_path / "gpu.csv", **ON_GPU).stderr
+    found, wanted = pd.read_csv(tmp_path / "gpu.csv"), pd.read_csv(io.StringIO(swaflow(*label).stdout))
+    assert list(found.status) == list(wanted.status) and "ok" in list(wanted.status)
+    columns = ["x", "y", "width", "height"]
+    pd.testing.assert_frame_equal(found[columns], wanted[columns], atol=1, rtol=0)
+    assert "cannot use cuda" in refusal(1, *label, "--set", "find_faces.device=cuda")
 
 
 def test_a_handful_of_images_stays_on_the_cpu_and_more_get_large_batches(images, data):

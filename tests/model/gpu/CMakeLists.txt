@@ -12,7 +12,9 @@ if(NOT TARGET swaflow::swanet)
 endif()
 
 # These run on a card in a CUDA build, and otherwise on the fake one.
-swaflow_test(gpu SOURCES cuda_test.cpp cuda_ranks_test.cpp LINK swaflow::swanet)
+find_package(OpenCV REQUIRED COMPONENTS imgcodecs imgproc)
+swaflow_test(gpu SOURCES cuda_test.cpp cuda_detector_test.cpp cuda_ranks_test.cpp
+                 LINK swaflow::swanet swaflow::faces ${OpenCV_LIBS})
 if(SWAFLOW_CUDA)
   return()
 endif()

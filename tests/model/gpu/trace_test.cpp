@@ -1,5 +1,7 @@
 #include <future>
 
+#include <swaflow/model/faces/detector.hpp>
+#include <swaflow/model/files/checkpoint.hpp>
 #include <swaflow/model/training/session.hpp>
 #include <swaflow/tests/model/gpu/cuda.hpp>
 #include <swaflow/tests/model/gpu/fake_gpu.hpp>
@@ -79,6 +81,15 @@ TEST_F(FakeGpu, SwaNetsInferenceSyncsOnceAndCropsOnce) {
   EXPECT_EQ(again.host_syncs, 1);
   // Eight images, once padded, of four windows each.
   EXPECT_THAT(again.operators, testing::Contains(testing::HasSubstr("[8, 2, 2, 3, 3, 256]")).Times(1));
+}
+
+TEST_F(FakeGpu, TheDetectorSyncsOnceAScanAndKeepsCloseUpsOnTheCpu) {
+  faces::DetectorFile file = faces::find_detector("yunet");
+  file.use_device(gpu());
+  const auto detector = file.load();
+  const auto scan = [&](int side) { return trace([&] { detector->scan(cv::Mat::zeros(side, side, CV_8U), 0.5F); }); };
+  EXPECT_EQ(scan(256).host_syncs, 1);
+  EXPECT_THAT(scan(128).operators, testing::IsEmpty());
 }
 
 /// It holds up the thread that has written an epoch's checkpoint.
