@@ -1,8 +1,8 @@
 find_package(TBB REQUIRED)
 find_package(Threads REQUIRED)
 swaflow_library(pipeline
-  SOURCES batch.cpp graph.cpp mix.cpp node.cpp registry.cpp report.cpp source.cpp spec.cpp standalone_node.cpp steps.cpp
-          trace.cpp detail/*.cpp
+  SOURCES batch.cpp graph.cpp mix.cpp node.cpp registry.cpp report.cpp serial_profiler.cpp source.cpp spec.cpp
+          standalone_node.cpp steps.cpp trace.cpp detail/*.cpp
   PUBLIC swaflow::core Threads::Threads
   PRIVATE TBB::tbb ${CMAKE_DL_LIBS})
 if(SWAFLOW_SANITIZE MATCHES undefined)

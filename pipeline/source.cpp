@@ -1,8 +1,15 @@
 #include <swaflow/pipeline/source.hpp>
 
+#include <algorithm>
 #include <numeric>
 
 namespace swaflow {
+namespace {
+
+/// On its own threads a node gets a job for each call of `produce`, which is too much for one entry.
+constexpr std::uint64_t entries_a_call_on_own_threads = 64;
+
+}  // namespace
 
 void IndexedSource::open() {
   size_ = build_index();
@@ -28,8 +35,8 @@ bool IndexedSource::produce(Output& out) {
     std::iota(order_.begin(), order_.end(), 0);
     context().random({.epoch = epoch_}).shuffle(order_);
   }
-  list(shuffle_ ? order_[next_] : next_, epoch_, out);
-  ++next_;
+  const std::uint64_t end = std::min(size_, next_ + (execution().own_threads > 0 ? entries_a_call_on_own_threads : 1));
+  for (; next_ < end; ++next_) list(shuffle_ ? order_[next_] : next_, epoch_, out);
   return true;
 }
 

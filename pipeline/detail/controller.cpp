@@ -8,6 +8,10 @@ using Status = Job::Status;
 
 /// Long enough that scheduling is a small share, and short enough that threads share the work evenly.
 constexpr double job_seconds = 200e-6;
+/// Handing a job to a node's own thread costs more.
+constexpr double own_thread_job_seconds = 1e-3;
+/// A node has this many threads of its own to hide latency. While there is none, its items are grouped too.
+constexpr int many_own_threads = 16;
 
 }  // namespace
 
@@ -217,9 +221,11 @@ bool Controller::has_room(std::size_t items, std::size_t bytes) const {
 
 std::size_t Controller::job_size() const {
   // A node that waits must not sit on results, and one with several inputs chooses after each item.
-  if (stage_.execution.own_threads > 0 || inputs_.size() > 1) return 1;
+  const bool has_own_threads = stage_.execution.own_threads > 0;
+  if ((has_own_threads && stage_.concurrency < many_own_threads) || inputs_.size() > 1) return 1;
   const auto most = static_cast<double>(stage_.options.in_flight) / 2;
-  return static_cast<std::size_t>(std::max(1.0, std::min(most, job_seconds / seconds_per_call_)));
+  const double seconds = has_own_threads ? own_thread_job_seconds : job_seconds;
+  return static_cast<std::size_t>(std::max(1.0, std::min(most, seconds / seconds_per_call_)));
 }
 
 void Controller::add_to(Report& report) const {

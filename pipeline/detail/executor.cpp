@@ -12,6 +12,7 @@
 
 #include <swaflow/pipeline/channel.hpp>
 #include <swaflow/pipeline/detail/controller.hpp>
+#include <swaflow/pipeline/serial_profiler.hpp>
 
 namespace swaflow {
 namespace {
@@ -30,33 +31,67 @@ struct Results {
   std::shared_ptr<std::vector<Run>> runs{};
 };
 
+/// `serial_time` is null unless the run is profiled.
+void run_job(Job& job, SerialProfiler::Nanoseconds* serial_time) {
+  using enum Job::Task;
+  const bool is_one_at_a_time = !job.stage->execution.parallel && (job.task == accept || job.task == produce);
+  const SerialProfiler::Scope scope(is_one_at_a_time || job.task == list ? serial_time : nullptr);
+  job.run();
+}
+
 /// A stage's threads, behind an async_node. Grad mode and CUDA streams belong to a thread, and a serial TBB node is
 /// not tied to one; and a thread that waits for storage must not be one of TBB's.
+///
+/// A job goes to the thread that finished last. So a light load keeps to a few threads, and the others never load
+/// their copy of a model.
 class OwnThreads {
  public:
-  OwnThreads(flow::graph& graph, int count)
-      : jobs_(count), node_(graph, flow::unlimited, [this](Job* job, auto& gateway) noexcept {
+  OwnThreads(flow::graph& graph, int count, SerialProfiler::Nanoseconds* serial_time)
+      : serial_time_(serial_time), node_(graph, flow::unlimited, [this](Job* job, auto& gateway) noexcept {
           gateway.reserve_wait();
-          jobs_.push(job);
+          take_idle().push(job);
         }) {
-    while (std::ssize(threads_) < count) threads_.emplace_back([this] { work(); });
+    while (std::ssize(threads_) < count) {
+      Channel<Job*>& inbox = inboxes_.emplace_back(1);
+      idle_.push_back(&inbox);
+      threads_.emplace_back([this, &inbox](const std::stop_token& stop) { work(inbox, stop); });
+    }
   }
   OwnThreads(const OwnThreads&) = delete;
   OwnThreads& operator=(const OwnThreads&) = delete;
-  ~OwnThreads() { jobs_.close(); }
+  ~OwnThreads() {
+    for (std::jthread& thread : threads_) thread.request_stop();
+  }
 
   flow::async_node<Job*, Job*>& node() { return node_; }
 
  private:
-  void work() {
-    while (const auto job = jobs_.pop()) {
-      (*job)->run();
+  /// There is one, since the controller runs no more jobs than there are threads.
+  Channel<Job*>& take_idle() {
+    const std::lock_guard lock(mutex_);
+    Channel<Job*>* inbox = idle_.back();
+    idle_.pop_back();
+    return *inbox;
+  }
+
+  void add_idle(Channel<Job*>& inbox) {
+    const std::lock_guard lock(mutex_);
+    idle_.push_back(&inbox);
+  }
+
+  void work(Channel<Job*>& inbox, const std::stop_token& stop) {
+    while (const auto job = inbox.pop(stop)) {
+      run_job(**job, serial_time_);
+      add_idle(inbox);
       node_.gateway().try_put(*job);
       node_.gateway().release_wait();
     }
   }
 
-  Channel<Job*> jobs_;
+  SerialProfiler::Nanoseconds* serial_time_;
+  std::deque<Channel<Job*>> inboxes_;
+  std::mutex mutex_;
+  std::vector<Channel<Job*>*> idle_;
   flow::async_node<Job*, Job*> node_;
   std::vector<std::jthread> threads_;
 };
@@ -73,18 +108,19 @@ class StageNode {
  public:
   using OnError = std::function<void(std::exception_ptr)>;
 
-  StageNode(flow::graph& graph, Stage& stage, OnError on_error)
+  StageNode(flow::graph& graph, Stage& stage, OnError on_error, SerialProfiler* profiler)
       : graph_(graph),
         stage_(stage),
         controller_(stage),
         on_error_(std::move(on_error)),
+        serial_time_(profiler ? &profiler->counter(stage.name) : nullptr),
         output_(graph),
         finished_(graph, flow::unlimited, [this](Job* job) noexcept { return post(job); }) {
     if (stage.execution.own_threads > 0) {
-      connect_worker(own_threads_.emplace(graph, stage.concurrency).node());
+      connect_worker(own_threads_.emplace(graph, stage.concurrency, serial_time_).node());
     } else {
-      connect_worker(pooled_.emplace(graph, flow::unlimited, [](Job* job) noexcept {
-        job->run();
+      connect_worker(pooled_.emplace(graph, flow::unlimited, [this](Job* job) noexcept {
+        run_job(*job, serial_time_);
         return job;
       }));
     }
@@ -137,6 +173,7 @@ class StageNode {
     std::unique_lock lock(mutex_);
     mailbox_.push_back(std::move(event));
     if (std::exchange(draining_, true)) return {};
+    const SerialProfiler::Scope scope(serial_time_);
     while (!mailbox_.empty()) {
       events_.swap(mailbox_);
       lock.unlock();
@@ -179,6 +216,7 @@ class StageNode {
   const Stage& stage_;
   Controller controller_;
   OnError on_error_;
+  SerialProfiler::Nanoseconds* serial_time_;
   /// For each input, the stage whose messages have reached it.
   std::map<std::size_t, const Stage*> writers_;
 
@@ -197,7 +235,7 @@ class StageNode {
   flow::receiver<Job*>* worker_ = nullptr;
 };
 
-Report run_flow_graph(std::deque<Stage>& stages) {
+Report run_flow_graph(std::deque<Stage>& stages, SerialProfiler* profiler) {
   const auto began = Clock::now();
   std::atomic_flag has_failed;
   std::exception_ptr first_error;
@@ -210,7 +248,7 @@ Report run_flow_graph(std::deque<Stage>& stages) {
   std::deque<StageNode> nodes;
   std::map<const Stage*, StageNode*> node_of;
   for (Stage& stage : stages) {
-    node_of[&stage] = &nodes.emplace_back(graph, stage, on_error);
+    node_of[&stage] = &nodes.emplace_back(graph, stage, on_error, profiler);
     for (const Edge& edge : stage.inputs) nodes.back().read(*node_of.at(edge.from));
   }
   // Own threads may finish their first jobs before the other stages have started.
@@ -232,7 +270,8 @@ Report execute(std::deque<Stage>& stages, int threads) {
   if (threads > tbb::info::default_concurrency()) {
     beyond_the_cores.emplace(tbb::global_control::max_allowed_parallelism, threads);
   }
-  return tbb::task_arena(threads).execute([&] { return run_flow_graph(stages); });
+  SerialProfiler* profiler = SerialProfiler::current();
+  return tbb::task_arena(threads).execute([&] { return run_flow_graph(stages, profiler); });
 }
 
 }  // namespace swaflow

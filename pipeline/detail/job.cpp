@@ -5,6 +5,8 @@ namespace {
 
 /// Costly items may follow cheap ones. After this long, the rest of a job is shared among the threads.
 constexpr std::chrono::milliseconds longest_job{10};
+/// On a node's own threads, a job that takes this long has waited, and its other items should wait side by side.
+constexpr std::chrono::milliseconds longest_own_thread_job{2};
 /// Reading the clock costs as much as a trivial call.
 constexpr std::size_t calls_between_clock_reads = 16;
 
@@ -28,6 +30,7 @@ void Job::run() noexcept {
 bool Job::should_return(Clock::time_point began) const {
   if (calls == size || exhausted || out.finished_ || out.bytes_ >= stage->options.in_flight_bytes) return true;
   if (task != Task::interrupt && stage->stop.stop_requested()) return true;
+  if (calls > 0 && stage->execution.own_threads > 0) return Clock::now() - began > longest_own_thread_job;
   return calls > 0 && calls % calls_between_clock_reads == 0 && Clock::now() - began > longest_job;
 }
 

@@ -24,10 +24,21 @@ void inherit_metadata(Stage& stage) {
   metadata.steps = input.steps;
 }
 
+/// A node may learn from its model or its data that it should work on several threads of its own.
+void add_own_threads(Stage& stage, const Execution& opened) {
+  const Execution& before = stage.execution;
+  if (!opened.parallel || opened.own_threads == 0 || (before.parallel && before.own_threads > 0)) return;
+  const bool was_limited = before.parallel && stage.concurrency < stage.options.threads;
+  if (!was_limited) stage.concurrency = opened.own_threads;
+  stage.execution = opened;
+}
+
 void open(Stage& stage) {
   inherit_metadata(stage);
   stage.node->open();
-  if (stage.node->execution().one_to_one) stage.behaviour.one_to_one = true;
+  const Execution opened = stage.node->execution();
+  if (opened.one_to_one) stage.behaviour.one_to_one = true;
+  add_own_threads(stage, opened);
   if (stage.outputs.size() > 1) stage.metadata.sliceable = false;
   if (stage.inputs.size() != 1) return;
   if (stage.behaviour.one_to_one) stage.metadata.count = stage.inputs.front().from->metadata.count;
