@@ -50,7 +50,27 @@ struct Property {
 };
 constexpr Property no_time_stamps{[](hid_t list) { return H5Pset_obj_track_times(list, false); }};
 constexpr Property in_memory{[](hid_t list) { return H5Pset_fapl_core(list, 1 << 20, false); }};
-constexpr Property no_locks{[](hid_t list) { return H5Pset_file_locking(list, false, true); }};
+
+/// Makes HDF5 read these bytes in place of a file. The callbacks keep it from copying them.
+struct FileImage {
+  std::span<char> bytes;
+  void apply(hid_t list) const {
+    H5FD_file_image_callbacks_t callbacks{
+        .image_malloc = [](std::size_t, H5FD_file_image_op_t, void* image) { return image; },
+        .image_memcpy = [](void* to, const void*, std::size_t, H5FD_file_image_op_t, void*) { return to; },
+        .image_realloc = nullptr,
+        .image_free = [](void*, H5FD_file_image_op_t, void*) { return herr_t{0}; },
+        .udata_copy = [](void* image) { return image; },
+        .udata_free = [](void*) { return herr_t{0}; },
+        .udata = bytes.data()};
+    if (H5Pset_file_image_callbacks(list, &callbacks) < 0 || H5Pset_file_image(list, bytes.data(), bytes.size()) < 0) {
+      throw h5::PropertyException("cannot set an HDF5 file image");
+    }
+  }
+};
+
+/// The core driver first tries to open a file's name, which must therefore be no file's.
+constexpr const char* name_in_memory = "/dev/null/shard";
 
 template <class List>
 List with(const Property& property) {
@@ -137,8 +157,7 @@ std::string build_image(ShardIndex index, std::span<const std::uint8_t> pixels, 
   const std::scoped_lock lock(hdf5_mutex);
   auto access = with<h5::FileAccessProps>(in_memory);
   access.add(h5::FileVersionBounds(H5F_LIBVER_V18, H5F_LIBVER_V18));
-  // The core driver first tries to open the name, which must therefore be no file's.
-  h5::File file("/dev/null/shard", h5::File::Truncate, with<h5::FileCreateProps>(no_time_stamps), access);
+  h5::File file(name_in_memory, h5::File::Truncate, with<h5::FileCreateProps>(no_time_stamps), access);
   const auto plain = with<h5::DataSetCreateProps>(no_time_stamps);
   write_attributes(file, index);
 
@@ -169,8 +188,8 @@ Error damaged(const fs::path& path) {
   return Error(path, ": the shard is damaged. Copy it again, or pack the data again.");
 }
 
-Trailer read_checked_trailer(const fs::path& path) {
-  const File file(path, O_RDONLY | O_NONBLOCK);
+Trailer read_trailer(const File& file) {
+  const fs::path& path = file.path();
   Trailer trailer{.mark = {}};
   const auto size = file.size() - sizeof(trailer);
   if (file.size() >= sizeof(trailer)) file.read_at(size, std::as_writable_bytes(std::span(&trailer, 1)));
@@ -184,18 +203,26 @@ Trailer read_checked_trailer(const fs::path& path) {
       (trailer.pixels_size == 0 && trailer.pixels_offset != 0)) {
     throw damaged(path);
   }
-  std::string before(trailer.pixels_offset, 0);
-  std::string after(size - trailer.pixels_offset - trailer.pixels_size, 0);
-  file.read_at(0, std::as_writable_bytes(std::span(before)));
-  file.read_at(size - after.size(), std::as_writable_bytes(std::span(after)));
-  if (checksum_of(before, after) != trailer.checksum) throw damaged(path);
   return trailer;
 }
 
-void read_tables(const fs::path& path, ShardIndex& index) {
+/// Fills `image`, which is as long as the HDF5 data, except where the pixels are.
+void read_around_pixels(const File& file, const Trailer& trailer, std::span<char> image) {
+  const std::span before = image.first(trailer.pixels_offset);
+  const std::span after = image.subspan(trailer.pixels_offset + trailer.pixels_size);
+  file.read_at(0, std::as_writable_bytes(before));
+  file.read_at(image.size() - after.size(), std::as_writable_bytes(after));
+  const std::uint64_t checksum = checksum_of({before.data(), before.size()}, {after.data(), after.size()});
+  if (checksum != trailer.checksum) throw damaged(file.path());
+}
+
+/// From memory, so that no thread waits for storage while it holds the lock.
+void read_tables(const fs::path& path, std::span<char> image, ShardIndex& index) {
   const std::scoped_lock lock(hdf5_mutex);
   const h5::SilenceHDF5 silence;
-  const h5::File file(path, h5::File::ReadOnly, with<h5::FileAccessProps>(no_locks));
+  auto access = with<h5::FileAccessProps>(in_memory);
+  access.add(FileImage{image});
+  const h5::File file(name_in_memory, h5::File::ReadOnly, access);
   read_attributes(file, index);
   index.records.resize(file.getDataSet("label").getElementCount(),
                        {.votes = std::vector<float>(index.info.classes.size())});
@@ -211,6 +238,11 @@ void read_tables(const fs::path& path, ShardIndex& index) {
   for (auto& record : index.records) {
     if (!record.votes.empty() && std::isnan(record.votes.front())) record.votes = std::vector<float>();
   }
+}
+
+void require_intact(const fs::path& path, const cv::Mat& pixels, const StoredImage& image, const std::string& name) {
+  if (hash_pixels(pixels) == image.checksum) return;
+  throw Error(path, ": the pixels of ", name, " are damaged. Copy the shard again, or pack the data again.");
 }
 
 }  // namespace
@@ -229,10 +261,16 @@ std::uint64_t write_shard(const fs::path& path, const ShardIndex& index, std::sp
 }
 
 ShardIndex read_shard_index(const fs::path& path) {
-  const auto trailer = read_checked_trailer(path);
+  const File file(path, O_RDONLY | O_NONBLOCK);
+  const Trailer trailer = read_trailer(file);
+  const std::size_t size = file.size() - sizeof(trailer);
+  // The pages of the pixels are never touched, and so take no memory.
+  const std::unique_ptr<char, void (*)(void*)> memory(static_cast<char*>(std::malloc(size)), std::free);
+  if (!memory) throw std::bad_alloc();
+  read_around_pixels(file, trailer, {memory.get(), size});
   ShardIndex index{.checksum = trailer.checksum, .pixels_offset = trailer.pixels_offset};
   try {
-    read_tables(path, index);
+    read_tables(path, {memory.get(), size}, index);
   } catch (const h5::Exception& error) {
     throw Error(path, ": HDF5 cannot read the shard: ", error.what());
   }
@@ -247,8 +285,7 @@ ShardIndex read_shard_index(const fs::path& path) {
   return index;
 }
 
-ShardIndex read_next_shard(const fs::path& path, const ShardIndex* before) {
-  auto index = read_shard_index(path);
+void require_next_shard(const fs::path& path, const ShardIndex& index, const ShardIndex* before) {
   const auto expected = before != nullptr ? before->number + 1 : 0;
   if (index.number > expected && !(before != nullptr && before->last)) {
     throw Error(path.parent_path() / shard_name(expected),
@@ -258,6 +295,11 @@ ShardIndex read_next_shard(const fs::path& path, const ShardIndex* before) {
     throw Error(path,
                 ": this shard was not packed with the one before it. Keep each split's shards in their own folder.");
   }
+}
+
+ShardIndex read_next_shard(const fs::path& path, const ShardIndex* before) {
+  ShardIndex index = read_shard_index(path);
+  require_next_shard(path, index, before);
   return index;
 }
 
@@ -265,9 +307,16 @@ cv::Mat read_pixels(const File& file, const StoredImage& image, const std::strin
   if (image.bytes() == 0) return {};
   cv::Mat pixels(image.height, image.width, CV_8UC(image.channels));
   file.read_at(image.offset, std::as_writable_bytes(std::span(pixels.data, image.bytes())));
-  if (hash_pixels(pixels) != image.checksum) {
-    throw Error(file.path(), ": the pixels of ", name, " are damaged. Copy the shard again, or pack the data again.");
-  }
+  require_intact(file.path(), pixels, image, name);
+  return pixels;
+}
+
+cv::Mat copy_pixels(const fs::path& path, std::string_view content, const StoredImage& image, const std::string& name) {
+  if (image.bytes() == 0) return {};
+  if (image.offset + image.bytes() > content.size()) throw damaged(path);
+  cv::Mat pixels(image.height, image.width, CV_8UC(image.channels));
+  content.copy(pixels.ptr<char>(), image.bytes(), image.offset);
+  require_intact(path, pixels, image, name);
   return pixels;
 }
 

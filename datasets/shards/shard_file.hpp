@@ -38,10 +38,14 @@ struct ShardIndex {
 /// Returns the shard's checksum.
 std::uint64_t write_shard(const fs::path& path, const ShardIndex& index, std::span<const std::uint8_t> pixels);
 ShardIndex read_shard_index(const fs::path& path);
-/// The same for the shard that must follow `before` in a folder, or be its first.
+/// An Error unless the shard follows `before` in its folder, or with null is the first there.
+void require_next_shard(const fs::path& path, const ShardIndex& index, const ShardIndex* before);
+/// Both of the above.
 ShardIndex read_next_shard(const fs::path& path, const ShardIndex* before);
 /// Checked against the image's checksum. Its offset is in the file.
 cv::Mat read_pixels(const File& file, const StoredImage& image, const std::string& name);
+/// The same from the whole content of the file at `path`.
+cv::Mat copy_pixels(const fs::path& path, std::string_view content, const StoredImage& image, const std::string& name);
 std::string shard_name(std::uint64_t number);
 
 }  // namespace swaflow::detail

@@ -1,20 +1,19 @@
-#include <fcntl.h>
 #include <xxhash.h>
 
 #include <algorithm>
 #include <array>
 
 #include <swaflow/core/error.hpp>
+#include <swaflow/core/prefetcher.hpp>
 #include <swaflow/datasets/part.hpp>
-#include <swaflow/datasets/shards/shard_file.hpp>
+#include <swaflow/datasets/shards/shard_pixels.hpp>
 
 namespace swaflow {
 namespace {
 
 using namespace detail;
 
-/// Shards past this many are opened for each read, so that a large set does not use up the process's descriptors.
-constexpr std::size_t max_open = 128;
+constexpr std::size_t indexes_read_at_once = 16;
 
 struct Hasher {
   std::uint64_t value = 0;
@@ -56,21 +55,34 @@ struct ShardSet::State {
   };
 
   std::vector<fs::path> paths;
-  std::vector<File> open;
+  std::optional<ShardPixels> pixels;
   std::vector<Row> rows;
   /// The newest shard's, without its rows.
   ShardIndex newest;
   Hasher hash;
   bool all_gray = true;
   int largest_side = 0;
+  std::uint64_t bytes = 0;
+
+  void append_all() {
+    Prefetcher<ShardIndex> indexes;
+    for (std::size_t file = 0; file < paths.size(); ++file) {
+      while (indexes.size() < std::min(indexes_read_at_once, paths.size() - file)) {
+        indexes.push([path = paths[file + indexes.size()]](const std::stop_token&) { return read_shard_index(path); });
+      }
+      ShardIndex shard = indexes.pop();
+      require_next_shard(paths[file], shard, file == 0 ? nullptr : &newest);
+      append(std::move(shard), file);
+    }
+  }
 
   void append(ShardIndex shard, std::size_t file) {
     if (file == 0) hash.add(shard.info);
-    if (file < max_open) open.emplace_back(paths[file], O_RDONLY);
     for (std::size_t i = 0; i < shard.records.size(); ++i) {
       auto image = shard.images[i];
       image.offset += shard.pixels_offset;
       hash.add(shard.records[i], image);
+      bytes += image.bytes();
       all_gray &= image.channels != 3;
       largest_side = std::max({largest_side, image.width, image.height});
       rows.push_back({std::move(shard.records[i]), image, file});
@@ -101,6 +113,7 @@ ShardSet::ShardSet(const fs::path& path, Unfinished unfinished) {
   if (std::error_code ignored; !fs::is_directory(path, ignored)) {
     state->paths = {path};
     state->append(read_shard_index(path), 0);
+    state->pixels.emplace(state->paths, state->bytes);
     if (unfinished == Unfinished::refuse) refuse_part(path, origin());
     return;
   }
@@ -112,9 +125,8 @@ ShardSet::ShardSet(const fs::path& path, Unfinished unfinished) {
     }
     throw Error(path, ": no shards (*.h5) here. Make them with 'swaflow pack'.");
   }
-  for (std::size_t file = 0; file < state->paths.size(); ++file) {
-    state->append(read_next_shard(state->paths[file], file == 0 ? nullptr : &state->newest), file);
-  }
+  state->append_all();
+  state->pixels.emplace(state->paths, state->bytes);
   if (unfinished == Unfinished::accept) return;
   refuse_part(path, origin());
   if (!finished()) {
@@ -125,8 +137,7 @@ ShardSet::ShardSet(const fs::path& path, Unfinished unfinished) {
 
 cv::Mat ShardSet::pixels(std::size_t row) const {
   const auto& [record, image, file] = state_->rows.at(row);
-  if (file < max_open) return read_pixels(state_->open[file], image, record.name);
-  return read_pixels(File(state_->paths[file], O_RDONLY), image, record.name);
+  return state_->pixels->read(file, image, record.name);
 }
 
 cv::Size ShardSet::image_size(std::size_t row) const {

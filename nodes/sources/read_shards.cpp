@@ -3,6 +3,7 @@
 #include <format>
 #include <numeric>
 
+#include <swaflow/datasets/shards/shard_pixels.hpp>
 #include <swaflow/nodes/metadata.hpp>
 #include <swaflow/nodes/sources/shard_reader.hpp>
 #include <swaflow/pipeline/source.hpp>
@@ -10,10 +11,18 @@
 namespace swaflow {
 namespace {
 
+/// At 2 ms a read, these fetch 60,000 images a second. Only as many run as the storage's latency calls for.
+constexpr int fetch_threads = 128;
+
 class ReadShardsNode : public IndexedSource {
  public:
   explicit ReadShardsNode(ReadShards options)
       : IndexedSource(options.epochs, options.shuffle), options_(std::move(options)) {}
+
+  /// A small split ends up in memory, the page cache's or the ShardSet's, so its reads do not wait for long.
+  [[nodiscard]] Execution execution() const override {
+    return {.parallel = true, .own_threads = bytes_ > detail::max_held_split_bytes ? fetch_threads : 0};
+  }
 
  private:
   std::uint64_t build_index() override {
@@ -33,6 +42,7 @@ class ReadShardsNode : public IndexedSource {
              .largest_side = shards.largest_side()};
     for (std::size_t row = 0; row < shards.size(); ++row) {
       const Record& record = shards.record(row);
+      bytes_ += std::uint64_t(shards.image_size(row).area()) * (shards.all_gray() ? 1 : 3);
       if (!wanted(record)) continue;
       rows_.push_back(row);
       if (record.status != "ok") continue;
@@ -79,6 +89,8 @@ class ReadShardsNode : public IndexedSource {
   std::optional<ShardReader> reader_;
   DataInfo data_;
   std::vector<std::size_t> rows_;
+  /// Of the split's pixels, at most.
+  std::uint64_t bytes_ = 0;
 };
 
 }  // namespace

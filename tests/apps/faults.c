@@ -1,6 +1,7 @@
 // Preloaded by tests, to give the program faults that real files cannot.
 //
 //   SLOW_PATH=TEXT     opening a path under the current folder that has the text in it takes 20 ms
+//   SLOW_READS=1       each read at an offset takes 2 ms
 //   LOST_PATH=TEXT     it gives an I/O error
 //   DENIED_PATH=TEXT   it is not permitted
 //   UNMOUNT_AT=TEXT    it first moves the folder "in" to "away", and leaves an empty "in"
@@ -108,6 +109,7 @@ ssize_t read(int file, void* bytes, size_t size) {
   return fails_on("read", file, EIO) ? -1 : REAL(read)(file, bytes, size);
 }
 ssize_t pread64(int file, void* bytes, size_t size, off64_t offset) {
+  if (getenv("SLOW_READS")) usleep(2000);
   return fails_on("read", file, EIO) ? -1 : REAL(pread64)(file, bytes, size, offset);
 }
 ssize_t pread(int file, void* bytes, size_t size, off_t offset) { return pread64(file, bytes, size, offset); }
