@@ -4,6 +4,7 @@
 #include <set>
 
 #include <swaflow/core/settings.hpp>
+#include <swaflow/datasets/division.hpp>
 #include <swaflow/datasets/labels/record.hpp>
 #include <swaflow/datasets/part.hpp>
 #include <swaflow/datasets/storage/file_type.hpp>
@@ -39,6 +40,11 @@ std::pair<Json, Part> read_record(const fs::path& path) {
 }
 
 void require_same_job(const fs::path& first_path, const Json& first, const fs::path& path, const Json& record) {
+  if (const bool by_archive = record.at("settings").contains(division_key);
+      by_archive != first.at("settings").contains(division_key)) {
+    throw Error(by_archive ? path : first_path, " divides the job by archive, and ", by_archive ? first_path : path,
+                " by image. Label those that divide by archive again, with --overwrite --set walk.divide=images.");
+  }
   if (const auto changes = changed_settings(first, record); !changes.empty()) {
     throw Error(path, " was made in another way than ", first_path, ": ", summary(changes), ". Label them alike.");
   }
@@ -61,7 +67,8 @@ class Cursor {
   /// It starts at the first image.
   Cursor(const fs::path& path, const Json& record) : reader_(path), listing_(record.at("listing")) {
     if (!next()) throw unfinished(path);
-    if (entry().at("origin").at("settings") != record.at("settings")) throw edited(path);
+    // An earlier version, with fewer parameters, may have begun the journal.
+    if (!changed_settings(entry().at("origin"), record).empty()) throw edited(path);
     header_ = reader_.piece();
     if (header_.starts_with(byte_order_mark)) header_.erase(0, byte_order_mark.size());
     advance();
@@ -147,6 +154,7 @@ class Merger {
       }
     }
     require_every_part(parts);
+    record_["settings"].erase(division_key);
   }
 
   Part open_part(const fs::path& path) {

@@ -3,14 +3,14 @@
 #include <dirent.h>
 
 #include <algorithm>
+#include <deque>
 
-#include <swaflow/datasets/storage/archive.hpp>
+#include <swaflow/datasets/storage/archive_prefetcher.hpp>
 #include <swaflow/datasets/storage/file_type.hpp>
 #include <swaflow/datasets/storage/path_list.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 #include <swaflow/datasets/storage/skip_rules.hpp>
 #include <swaflow/datasets/storage/visited_paths.hpp>
-#include <swaflow/datasets/tables/words.hpp>
 
 namespace swaflow {
 namespace {
@@ -20,23 +20,15 @@ using Entry = Walker::Entry;
 using Found = std::optional<Entry>;
 using Type = FileType::Kind;
 
-/// Some archives hold themselves.
-constexpr int max_archive_depth = 4;
-/// A million files may have a million extensions.
-constexpr std::size_t most_extensions_counted = 30;
+/// The search for archives to read ahead passes no more other files than this.
+constexpr std::size_t most_entries_ahead = 4096;
 
 /// How a path came to be walked.
 enum class Via { argument, list, folder };
 
-Entry failure(std::string name, const BadItem& cause) {
-  return {.kind = Entry::Kind::failure, .name = std::move(name), .status = cause.status(), .error = cause.what()};
-}
-
 std::string inside(const std::string& folder, std::string_view name) {
   return std::string(folder).append(folder.ends_with('/') ? "" : "/").append(name);
 }
-
-std::string_view last_part(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 FileType type_of_file(const std::string& path) {
   std::string head(head_size, 0);
@@ -44,14 +36,20 @@ FileType type_of_file(const std::string& path) {
   return type_of_bytes(head);
 }
 
-/// A folder or an archive that is being walked.
+/// A folder that is being walked.
 struct Level {
   std::string name;
-  Listing listing{};
-  std::pair<std::uint64_t, std::uint64_t> identity{};
-  std::unique_ptr<Archive> archive{};
-  /// Only its first bytes suggested an archive: it may be any compressed file.
-  bool guessed = false;
+  Listing listing;
+  std::pair<std::uint64_t, std::uint64_t> identity;
+};
+
+/// An entry that has been found and not yet given.
+struct Pending {
+  Entry entry;
+  Via via;
+  /// It is an archive whose members are wanted.
+  bool is_to_open = false;
+  bool is_prefetched = false;
 };
 
 }  // namespace
@@ -61,13 +59,17 @@ struct Walker::State {
   std::vector<std::string> inputs;
   WalkOptions options;
   std::optional<PathList> list{};
+  /// Its next line may be long in coming.
+  bool list_is_stream = false;
   bool started = false;
   std::vector<Level> levels{};
-  std::map<std::string, std::uint64_t> skipped{};
+  WalkFilter filter{options};
   std::shared_ptr<SourceWatch> watch = std::make_shared<SourceWatch>();
   VisitedPaths visited{};
-
-  [[nodiscard]] bool skips(const std::string& name) const { return options.skip && options.skip(name); }
+  std::deque<Pending> pending{};
+  /// The archive whose members come before all that is pending.
+  std::unique_ptr<MemberWalker> members{};
+  ArchivePrefetcher prefetcher{options};
 
   [[nodiscard]] bool is_output(const std::string& path) const {
     return is_own_name(last_part(path)) || std::ranges::any_of(options.exclude, [&](const fs::path& excluded) {
@@ -75,24 +77,8 @@ struct Walker::State {
            });
   }
 
-  /// What to count the path under, if it is left out. Its parts from `first` on have yet to be checked.
-  [[nodiscard]] std::string_view reason_to_skip(std::string_view path, std::size_t first, bool is_input) const {
-    for (std::size_t end = 0; first < path.size(); first = end + 1) {
-      end = std::min(path.find('/', first), path.size());
-      const std::string_view upto = path.substr(0, end);
-      if (matches_any(options.exclude_patterns, upto)) return "excluded";
-      if ((!is_input || end == path.size()) && is_system_name(last_part(upto))) return "system";
-      if (is_input || !options.skip_copies) continue;
-      if (const std::string_view kind = kind_of_copies(upto); !kind.empty()) return kind;
-    }
-    return {};
-  }
-
   Found count_skipped(const std::string& name, std::string_view kind) {
-    if (options.counts && !options.counts(name)) return {};
-    const bool has_room = skipped.size() < most_extensions_counted || !kind.starts_with('.');
-    const bool counted_apart = has_room || skipped.contains(std::string(kind));
-    ++skipped[std::string(counted_apart && !kind.empty() && is_utf8(kind) ? kind : "other")];
+    filter.count(name, kind);
     return {};
   }
 
@@ -103,7 +89,8 @@ struct Walker::State {
   /// Looks at the list's folders while they are all still there.
   void start() {
     started = true;
-    if (!list || options.list == "-" || !fs::is_regular_file(options.list)) return;
+    list_is_stream = list && (options.list == "-" || !fs::is_regular_file(options.list));
+    if (!list || list_is_stream) return;
     for (PathList ahead(options.list); const auto path = ahead.next();) expect(*path);
   }
 
@@ -120,17 +107,12 @@ struct Walker::State {
 
   Found visit_file(Entry entry, FileType type, Via via) {
     const std::string path = entry.name;
-    const bool guessed = type.kind == Type::unknown;
-    if (guessed) type = type_of_file(path);
+    if (type.kind == Type::unknown) type = type_of_file(path);
     if (type.kind == Type::unsupported) throw BadItem("unsupported", type.text);
     if (type.kind == Type::shard) entry.kind = Entry::Kind::shard;
     if (type.kind == Type::unknown && via == Via::folder) return count_skipped(path, extension_of(path));
-    if (type.kind != Type::archive) return entry;
-    auto archive = std::make_unique<Archive>(path);
-    archive->find_repeated_members(path);
-    watch->add_success(path);
-    levels.push_back({.name = path, .archive = std::move(archive), .guessed = guessed});
-    return {};
+    if (type.kind == Type::archive) entry.kind = Entry::Kind::archive;
+    return entry;
   }
 
   /// Asks storage nothing about a file whose name and listed type say enough.
@@ -139,7 +121,7 @@ struct Walker::State {
     const auto type = type_of_name(path);
     // The folders above a named file may be excluded. Those above a named folder are where the user keeps things.
     const bool is_named_file = via != Via::folder && type.kind != Type::unknown;
-    const auto reason = reason_to_skip(path, is_named_file ? 0 : path.rfind('/') + 1, via != Via::folder);
+    const auto reason = filter.reason_to_skip(path, is_named_file ? 0 : path.rfind('/') + 1, via != Via::folder);
     if (!reason.empty()) return count_skipped(path, reason);
     const Entry entry{.name = path, .seen = via == Via::folder, .watch = watch};
     bool asked = false;
@@ -151,10 +133,10 @@ struct Walker::State {
       if (!visited.add_file(path, via != Via::folder)) return count_skipped(path, "repeated");
       if (type.kind == Type::other) return count_skipped(path, type.text);
       asked = true;
-      return skips(path) ? Found() : visit_file(entry, type, via);
+      return filter.skips(path) ? Found() : visit_file(entry, type, via);
     } catch (const BadItem& cause) {
       if (is_transient_failure(cause.status(), cause.what())) require_source(entry, listed_type, via);
-      return !asked && skips(path) ? Found() : failure(path, cause);
+      return !asked && filter.skips(path) ? Found() : failed_entry(path, cause);
     }
   }
 
@@ -169,81 +151,68 @@ struct Walker::State {
     }
   }
 
-  void read_member(Archive& archive, const Archive::Member& member, std::string& bytes) const {
-    bytes.reserve(member.size.value_or(0) + 1);
-    archive.read(bytes, std::max(options.max_bytes, options.max_bytes + 1));
-    if (bytes.size() > options.max_bytes) throw too_large(options.max_bytes);
+  void add_path(const std::string& path, unsigned char listed_type, Via via) {
+    Found found = visit_path(path, listed_type, via);
+    if (!found) return;
+    const bool is_to_open =
+        found->kind == Entry::Kind::archive && (!options.wants_archive || options.wants_archive(path));
+    pending.push_back({std::move(*found), via, is_to_open});
   }
 
-  Found open_member(Archive& archive, const Archive::Member& member, const std::string& name, FileType type) {
-    if (member.encrypted) throw BadItem("unsupported", "The archive is encrypted. Repack it without a password.");
-    if (!member.link.empty())
-      throw BadItem("unsupported", "This member is a link. Repack with tar -h --hard-dereference.");
-    if (type.kind == Type::shard) throw BadItem("unsupported", "A shard cannot be read inside an archive. Unpack it.");
-    std::string bytes;
-    const bool guessed = type.kind == Type::unknown;
-    if (guessed) {
-      archive.read(bytes, head_size);
-      type = type_of_bytes(bytes);
+  /// Visits one more path, unless that would wait for a line of the list without `may_wait`. False if it did not.
+  bool step(bool may_wait) {
+    if (!levels.empty() && levels.back().listing.empty()) {
+      levels.pop_back();
+    } else if (!levels.empty()) {
+      const auto [name, type] = levels.back().listing.pop();
+      add_path(inside(levels.back().name, name), type, Via::folder);
+    } else if (!inputs.empty()) {
+      const std::string path = std::move(inputs.back());
+      inputs.pop_back();
+      add_path(path, DT_UNKNOWN, Via::argument);
+    } else if (const auto path = list && (may_wait || !list_is_stream) ? list->next() : std::nullopt) {
+      expect(*path);
+      // A list may be long, and each part of a job reads all of it. So a line that is named like an image is one.
+      add_path(*path, DT_LNK, Via::list);
+    } else {
+      return false;
     }
-    if (type.kind == Type::unsupported) throw BadItem("unsupported", type.text);
-    if (type.kind == Type::archive) {
-      const auto depth = std::ranges::count_if(levels, [](const Level& level) { return level.archive != nullptr; });
-      if (depth >= max_archive_depth)
-        throw BadItem("unsupported", "Archives are read only ", depth, " deep. Unpack the outer one.");
-      levels.push_back(
-          {.name = name, .archive = std::make_unique<Archive>(archive, std::move(bytes)), .guessed = guessed});
-      return {};
-    }
-    if (type.kind != Type::image) return count_skipped(name, extension_of(name));
-    if (member.size > options.max_bytes) throw too_large(options.max_bytes);
-    Entry entry{.kind = Entry::Kind::member,
-                .name = name,
-                .size = member.size,
-                .modified = member.modified,
-                .local_time = member.local_time};
-    if (!options.read_members || (member.skippable && !wants(entry))) return entry;
-    read_member(archive, member, bytes);
-    entry.size = bytes.size();
-    entry.bytes = std::move(bytes);
-    return entry;
+    return true;
   }
 
-  [[nodiscard]] bool wants(const Entry& member) const { return !options.wants_member || options.wants_member(member); }
+  /// Finds the next archives and starts to read them. It does not pass one that has no room yet.
+  void look_ahead() {
+    while (!prefetcher.is_full()) {
+      if (!pending.empty() && pending.back().is_to_open && !pending.back().is_prefetched) {
+        if (!prefetcher.start(pending.back().entry.name)) return;
+        pending.back().is_prefetched = true;
+      } else if (pending.size() >= most_entries_ahead || !step(false)) {
+        return;
+      }
+    }
+  }
 
-  Found visit_member(Archive& archive, const Archive::Member& member) {
-    const auto name = levels.back().name + '/' + member.name;
-    const auto type = member.is_image ? FileType{Type::image} : type_of_name(member.name);
-    const auto reason = reason_to_skip(name, levels.back().name.size() + 1, false);
-    if (!reason.empty()) return count_skipped(name, reason);
-    if (is_own_name(last_part(name))) return {};
-    if (member.repeated) return count_skipped(name, "repeated");
-    if (type.kind == Type::other) return count_skipped(name, type.text);
+  void enter_archive(const Pending& archive) {
+    const std::string& path = archive.entry.name;
     try {
-      return skips(name) ? Found() : open_member(archive, member, name, type);
+      members = archive.is_prefetched ? prefetcher.take() : std::make_unique<MemberWalker>(path, options);
+      watch->add_success(path);
     } catch (const BadItem& cause) {
-      return failure(name, cause);
+      if (is_transient_failure(cause.status(), cause.what())) require_source(archive.entry, DT_REG, archive.via);
+      pending.push_front({failed_entry(path, cause), archive.via});
+      pending.front().entry.archive = path;
+      prefetcher.release();
     }
+    look_ahead();
   }
 
-  /// An archive's damage is its last entry, so that its name among those done means that all of it is.
-  Found leave() {
-    const Level level = std::move(levels.back());
-    levels.pop_back();
-    if (!level.archive || !level.archive->damage()) return {};
-    if (level.guessed && !level.archive->recognised()) return count_skipped(level.name, extension_of(level.name));
-    return failure(level.name, *level.archive->damage());
-  }
-
-  Found step() {
-    auto& level = levels.back();
-    if (level.archive) {
-      const auto member = level.archive->next();
-      return member ? visit_member(*level.archive, *member) : leave();
-    }
-    if (level.listing.empty()) return leave();
-    const auto [name, type] = level.listing.pop();
-    return visit_path(inside(level.name, name), type, Via::folder);
+  Found next_member() {
+    if (!members) return {};
+    if (Found member = members->next()) return member;
+    for (const auto& [kind, count] : members->skipped()) filter.add(kind, count);
+    members.reset();
+    prefetcher.release();
+    return {};
   }
 };
 
@@ -269,25 +238,18 @@ Walker::~Walker() = default;
 std::optional<Entry> Walker::next() {
   State& state = *state_;
   if (!state.started) state.start();
-  Found found;
-  while (!found) {
-    if (!state.levels.empty()) {
-      found = state.step();
-    } else if (!state.inputs.empty()) {
-      const std::string path = std::move(state.inputs.back());
-      state.inputs.pop_back();
-      found = state.visit_path(path, DT_UNKNOWN, Via::argument);
-    } else if (const auto path = state.list ? state.list->next() : std::nullopt) {
-      state.expect(*path);
-      // A list may be long, and each part of a job reads all of it. So a line that is named like an image is one.
-      found = state.visit_path(*path, DT_LNK, Via::list);
-    } else {
-      break;
+  while (true) {
+    if (Found member = state.next_member()) return member;
+    while (state.pending.empty()) {
+      if (!state.step(true)) return {};
     }
+    Pending next = std::move(state.pending.front());
+    state.pending.pop_front();
+    if (next.is_to_open) state.enter_archive(next);
+    if (next.entry.kind != Entry::Kind::archive || state.options.wants_archive) return std::move(next.entry);
   }
-  return found;
 }
 
-const std::map<std::string, std::uint64_t>& Walker::skipped() const { return state_->skipped; }
+const std::map<std::string, std::uint64_t>& Walker::skipped() const { return state_->filter.counts(); }
 
 }  // namespace swaflow

@@ -17,7 +17,8 @@ inline constexpr std::uint64_t default_max_bytes = 512 << 20;
 
 /// An image, a shard or a failure that a Walker has found.
 struct WalkEntry {
-  enum class Kind { file, member, shard, failure };
+  /// An `archive` is given only with `WalkOptions::wants_archive`.
+  enum class Kind { file, member, shard, failure, archive };
 
   Kind kind = Kind::file;
   /// As typed, which for a file or a shard is its path; "archive.tar/member.jpg" for a member.
@@ -35,9 +36,21 @@ struct WalkEntry {
   /// It is known to have existed, which a line of a list is not.
   bool seen = true;
   std::shared_ptr<SourceWatch> watch{};
+  /// For a member, or a failure in reading an archive: the path of the archive file.
+  std::string archive{};
+  /// Of a file or a member.
+  bool is_video = false;
 
   /// Throws `source_lost` if that explains the fault.
   void require_source(const BadItem& fault) const;
+};
+
+/// How much of the archives that come later a Walker reads on other threads, while it gives an earlier one's members.
+struct ArchiveReadAhead {
+  /// How many at once. Above 0, `skip`, `wants_member` and `counts` are called from several threads.
+  int archives = 0;
+  /// For all of them together. A larger archive waits for its turn.
+  std::uint64_t bytes = 0;
 };
 
 struct WalkOptions {
@@ -59,6 +72,10 @@ struct WalkOptions {
   std::function<bool(const WalkEntry& member)> wants_member{};
   /// Asked with the name of each file that is not an image. False leaves it out of `skipped`.
   std::function<bool(const std::string& name)> counts{};
+  /// With this, each archive file is an entry of its own. It is opened, and its members follow, only if this says true.
+  /// `counts` is then not asked about members.
+  std::function<bool(const std::string& path)> wants_archive{};
+  ArchiveReadAhead read_ahead{};
 };
 
 /// Finds the images in files, folders and archives, one at a time and always in the same order: inputs as given,

@@ -88,6 +88,7 @@ class WriteLabelsNode : public Node {
     if (is_stream(options_.out)) return;
     upstream.set(slot_);
     if (parquet_path_) upstream.add(OutputPath{*parquet_path_});
+    upstream.set(StoresDivision{options_.overwrite ? std::nullopt : std::optional(options_.out)});
     for (const char* suffix : {"", ".json", ".journal", ".suspects"}) {
       upstream.add(OutputPath{with_suffix(options_.out, suffix)});
     }
@@ -215,6 +216,7 @@ class WriteLabelsNode : public Node {
     for (const FaceInfo* faces : metadata().all<FaceInfo>()) settings["detector"] = faces->detector;
     if (const std::string data = data_of(metadata()).hash; !data.empty()) settings["data"] = data;
     if (part_) settings[part_key] = part_->text();
+    if (walk_ && walk_->division == Division::archives) settings[division_key] = "archives";
     Settings lineage = context().lineage();
     const Setting at_default = lineage.extract(at_default_key).mapped();
     for (const auto& [key, setting] : lineage) settings[escape_bytes(key)] = escape_bytes(to_string(setting));

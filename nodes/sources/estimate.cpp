@@ -47,8 +47,8 @@ class SurveyNode : public Node {
   [[nodiscard]] Execution execution() const override { return {.own_threads = 1}; }
 
   void open() override {
-    inputs_.emplace(options_.inputs, options_.walk_options(), options_.part,
-                    [this](const FileInput&) { return place() < std::size_t(options_.sample); });
+    const auto wants = [this](const FileInput&) { return place() < std::size_t(options_.sample); };
+    inputs_.emplace(options_.inputs, options_.walk_options(), options_.part, wants, options_.division());
     metadata().set<std::shared_ptr<const SurveyResult>>(result_);
   }
 

@@ -2,6 +2,9 @@
 
 #include <thread>
 
+#include <swaflow/core/launcher.hpp>
+#include <swaflow/core/memory.hpp>
+#include <swaflow/datasets/labels/earlier_division.hpp>
 #include <swaflow/datasets/storage/file_type.hpp>
 #include <swaflow/nodes/metadata.hpp>
 #include <swaflow/nodes/placeholders.hpp>
@@ -15,6 +18,17 @@ constexpr std::size_t light_input_bytes = 1 << 16;
 /// Each of load's threads may hold a file. A larger one is read where it is decoded, and its latency hardly counts.
 constexpr std::uint64_t largest_read_ahead = 12 << 20;
 constexpr int load_threads = 32;
+/// Decompressing a photo takes a small fraction of the time that labelling it does.
+constexpr int threads_an_archive = 2, min_archives_ahead = 2;
+constexpr std::uint64_t read_ahead_bytes_a_thread = 128 << 20;
+/// The ranks of a machine may hold its memory, divided by this, in archives that are read ahead.
+constexpr int read_ahead_memory_divisor = 8;
+
+ArchiveReadAhead read_ahead_for(int threads, std::optional<int> megabytes) {
+  const std::uint64_t most = memory_limit() / read_ahead_memory_divisor / launch().value_or(Launch{}).local_size;
+  return {.archives = std::max(min_archives_ahead, threads / threads_an_archive),
+          .bytes = megabytes ? std::uint64_t(*megabytes) << 20 : std::min(most, threads * read_ahead_bytes_a_thread)};
+}
 
 class WalkNode : public FileSource {
  public:
@@ -33,14 +47,19 @@ class WalkNode : public FileSource {
     }
     // A missing input is an error before any output is made.
     static_cast<void>(Walker(options_.inputs, {.list = fs::is_other(options_.list) ? "" : options_.list}));
-    metadata().set(WalkInfo{options_.inputs, progress_});
+    if (options_.part) division_ = choose_division();
+    metadata().set(WalkInfo{options_.inputs, progress_, division_});
   }
 
   void start() override {
     if (options_.list.empty()) counter_ = std::jthread([this](const std::stop_token& stop) { count(stop); });
-    inputs_.emplace(options_.inputs, walk_, options_.part,
-                    [this](const FileInput& input) { return !is_skipped(input); });
+    WalkOptions options = walk_;
+    options.read_ahead = read_ahead_for(context().threads(), options_.read_ahead_megabytes);
+    const auto wants = [this](const FileInput& input) { return !is_skipped(input); };
+    inputs_.emplace(options_.inputs, std::move(options), options_.part, wants, division_);
   }
+
+  void interrupt() override { inputs_.reset(); }
 
   bool produce(Output& out) override {
     for (int i = 0; i < inputs_a_call; ++i) {
@@ -54,6 +73,17 @@ class WalkNode : public FileSource {
   }
 
  private:
+  [[nodiscard]] Division choose_division() const {
+    const auto* output = context().downstream().find<StoresDivision>();
+    if (!output && options_.divide == "archives") {
+      throw UsageError("parts can divide by archive only when they write a label file. Give --out FILE.csv.");
+    }
+    if (!output) return Division::images;
+    if (options_.divide != "auto" || !output->to_resume) return options_.division();
+    const std::optional<Division> earlier = earlier_division(*output->to_resume, *options_.part, options_.inputs);
+    return earlier ? *earlier : options_.division();
+  }
+
   std::optional<FileInput> next() override {
     std::optional<FileInput> input = inputs_->next();
     if (!input) return input;
@@ -66,7 +96,9 @@ class WalkNode : public FileSource {
     progress_->total = given_;
     progress_->listing = inputs_->digest();
     progress_->ended = true;
-    if (options_.part) {
+    if (division_ == Division::archives) {
+      context().note(cat("Part ", options_.part->text(), " has ", given_, " images. The parts divide by archive."));
+    } else if (options_.part) {
       context().note(
           cat("Part ", options_.part->text(), " has ", given_, " of ", progress_->listing.count, " images."));
     }
@@ -98,6 +130,7 @@ class WalkNode : public FileSource {
 
   Walk options_;
   WalkOptions walk_;
+  Division division_ = Division::images;
   std::optional<InputReader> inputs_;
   std::uint64_t given_ = 0;
   bool last_was_light_ = true;
@@ -144,6 +177,12 @@ Schema<Walk> Walk::schema() {
       "Finds the images in files, folders, archives and shards: inputs as given, folders "
       "sorted bytewise, members as stored. Nothing is extracted. Bins, snapshots and thumbnails are skipped."));
 }
+
+Division Walk::division() const {
+  if (!part || divide == "images") return Division::images;
+  return divide == "archives" ? Division::archives : choose_division(inputs, walk_options(), part->count);
+}
+
 std::unique_ptr<Node> Walk::make() const { return std::make_unique<WalkNode>(*this); }
 
 Schema<Load> Load::schema() {

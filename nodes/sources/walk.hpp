@@ -15,6 +15,10 @@ struct Walk {
   int max_megabytes = 512;
   std::optional<Part> part{};
   std::vector<std::string> exclude{};
+  std::string divide = "auto";
+  std::optional<int> read_ahead_megabytes{};
+  double fps = 2;
+  bool videos = true;
 
   static Schema<Walk> schema();
   [[nodiscard]] std::unique_ptr<Node> make() const;
@@ -30,8 +34,21 @@ struct Walk {
         .param("max_megabytes", &Walk::max_megabytes, "A larger file or member is too_large.", {.min = 1})
         .param("part", &Walk::part, "Give only this part of them, counted from 0.", {.adjustable = true})
         .param("exclude", &Walk::exclude, "Shell patterns for files and folders to leave out, as in *.png or 2020/raw.",
-               {.adjustable = true});
+               {.adjustable = true})
+        .param("divide", &Walk::divide,
+               "What a part is given: single images, or whole archives. auto takes archives where there are many, "
+               "and keeps the division of a job that has begun.",
+               {.choices = {"auto", "images", "archives"}, .adjustable = true})
+        .param("read_ahead_megabytes", &Walk::read_ahead_megabytes,
+               "The memory for archives that are read side by side. By default 128 a thread, and at most an eighth of "
+               "the memory.",
+               {.min = 0, .adjustable = true})
+        .param("fps", &Walk::fps, "The frames to take from each second of a video. 0 takes every frame.",
+               {.min = 0, .max = 1000})
+        .param("videos", &Walk::videos, "Read videos. False skips them.", {.adjustable = true});
   }
+  /// How its part is chosen, where earlier work does not decide that.
+  [[nodiscard]] Division division() const;
 };
 
 /// What a walk has found so far.
@@ -47,6 +64,17 @@ struct WalkProgress {
 struct WalkInfo {
   std::vector<std::string> inputs;
   std::shared_ptr<const WalkProgress> progress;
+  Division division = Division::images;
+  /// Lists the inputs again, to say whether a video is among them. It does not look into a pipe or a large compressed
+  /// archive.
+  std::function<bool()> finds_video{};
+};
+
+/// Declared by a node that stores a part's Division with its output. Without one, nothing would notice parts that had
+/// chosen differently, so a walk divides by image.
+struct StoresDivision {
+  /// The label file, unless it is to be overwritten.
+  std::optional<fs::path> to_resume;
 };
 
 /// "Skipped: 3 .xmp, 1 bin."
