@@ -8,6 +8,8 @@
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
 
+#include <swaflow/core/launcher.hpp>
+#include <swaflow/core/memory.hpp>
 #include <swaflow/datasets/classes.hpp>
 #include <swaflow/model/files/loaders.hpp>
 #include <swaflow/model/files/model_file.hpp>
@@ -21,6 +23,14 @@
 
 namespace swaflow {
 namespace {
+
+/// A larger network has enough work in one batch for many threads, and its copies would take too much memory.
+constexpr int max_small_side = 128;
+constexpr std::uint64_t max_small_file_bytes = 64 << 20;
+/// A generous guess at a copy's memory: its weights, widened and transformed, and the maps of a batch.
+constexpr std::uint64_t copy_bytes_a_file_byte = 16;
+/// The copies on a machine may take its memory, divided by this.
+constexpr int copies_memory_divisor = 4;
 
 /// "cuda:0,cuda:1" as its names. With no GPU, "cuda:all" is "cuda", whose error says why there is none.
 std::vector<std::string> device_names(const std::string& list) {
@@ -37,16 +47,32 @@ struct Member {
   Preprocessor preprocess;
   /// Where each of its classes is among the first model's.
   std::vector<int> places;
-  /// One for each worker. The kind of model has a say in them.
+  /// One for each name. The kind of model has a say in them.
   std::vector<DeviceConfig> devices;
 };
 
-/// A thread for each device. A batch goes to whichever is free, and the graph keeps the results in order.
+/// How many copies of the models should share the CPU's cores. 0 if they are large, or run elsewhere.
+int copies_on_cpu(const std::deque<Member>& members, int cores) {
+  std::uint64_t bytes = 0;
+  for (const Member& member : members) {
+    const bool is_on_cpu = loader_for(member.info).cpu_only || !member.devices.front().gpu;
+    std::error_code no_file;
+    const std::uint64_t file_bytes = fs::file_size(member.path, no_file);
+    if (!is_on_cpu || no_file || member.info.input.size > max_small_side || file_bytes > max_small_file_bytes) return 0;
+    bytes += copy_bytes_a_file_byte * file_bytes;
+  }
+  const std::uint64_t room = memory_limit() / copies_memory_divisor / launch().value_or(Launch{}).local_size;
+  return static_cast<int>(std::clamp<std::uint64_t>(room / std::max<std::uint64_t>(bytes, 1), 1, cores));
+}
+
+/// A thread for each device, or for each copy of a small model on the CPU. A batch goes to whichever is free, and the
+/// graph keeps the results in order.
 class InferNode : public Node {
  public:
   explicit InferNode(Infer options) : options_(std::move(options)), names_(device_names(options_.device)) {}
 
   [[nodiscard]] Execution execution() const override {
+    if (copies_ > 0) return {.parallel = true, .own_threads = copies_};
     return {.parallel = names_.size() > 1, .own_threads = static_cast<int>(names_.size()), .itemwise = true};
   }
   void declare(TypeMap& upstream) override {
@@ -57,12 +83,14 @@ class InferNode : public Node {
   void open() override {
     add_member(options_.model);
     for (const std::string& other : options_.ensemble) add_member(other);
+    if (names_.size() == 1) divide_cpu();
     const Member& first = members_.front();
     metadata().set(PredictionInfo{first.path, first.info});
     classes_ = std::make_shared<const std::vector<std::string>>(first.info.classes);
     std::vector<std::string> descriptions(first.devices.size());
     std::ranges::transform(first.devices, descriptions.begin(), &DeviceConfig::description);
-    context().note(cat("Device: ", loader_for(first.info).cpu_only ? "the CPU" : join(descriptions, "; "), "."));
+    context().note(cat("Device: ", loader_for(first.info).cpu_only ? "the CPU" : join(descriptions, "; "),
+                       copies_ > 1 ? cat(", for each of up to ", copies_, " copies of the model.") : "."));
     context().note(describe_model(options_.model, first.info));
     if (!options_.ensemble.empty()) context().note(cat("It is averaged with ", join(options_.ensemble), "."));
   }
@@ -111,13 +139,25 @@ class InferNode : public Node {
       places = match.index;
     }
     const int threads = std::max(1, context().threads() / static_cast<int>(names_.size()));
+    members_.push_back(
+        {path, info, Preprocessor(info.input, context()), std::move(places), devices_for(info, threads)});
+  }
+
+  [[nodiscard]] std::vector<DeviceConfig> devices_for(const ModelInfo& info, int threads) const {
     std::vector<DeviceConfig> devices(names_.size());
     std::ranges::transform(names_, devices.begin(), [&](const std::string& name) {
       DeviceConfig device = loader_for(info).choose_device(name, options_.precision, threads);
       device.cuda_graph = options_.cuda_graph;
       return device;
     });
-    members_.push_back({path, info, Preprocessor(info.input, context()), std::move(places), std::move(devices)});
+    return devices;
+  }
+
+  void divide_cpu() {
+    const int cores = std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, context().threads());
+    copies_ = copies_on_cpu(members_, cores);
+    if (copies_ == 0) return;
+    for (Member& member : members_) member.devices = devices_for(member.info, cores / copies_);
   }
 
   void add_predictions(const Member& member, Classifier& classifier, Samples& batch) const {
@@ -158,6 +198,7 @@ class InferNode : public Node {
   Infer options_;
   std::vector<std::string> names_;
   std::deque<Member> members_;
+  int copies_ = 0;
   Classes classes_;
   std::mutex mutex_;
   std::deque<Worker> workers_;
@@ -176,7 +217,8 @@ Schema<Infer> Infer::schema() {
   return with_device_options(
       Schema<Infer>("infer",
                     "Runs a model on batches, and gives their samples back in order, each with its prediction. "
-                    "It divides them among several devices, given as cuda:0,cuda:1 or cuda:all.")
+                    "It divides them among several devices, given as cuda:0,cuda:1 or cuda:all. On the CPU, a small "
+                    "model runs as one copy a core.")
           .param("model", &Infer::model, "bundled, fast, a model file or a run's folder. Empty for bundled.",
                  {.adjustable = true})
           .param("ensemble", &Infer::ensemble,
