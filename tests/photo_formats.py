@@ -53,10 +53,17 @@ def raw_of(image):
     return dng([(image.size, jpeg(image, quality=95))])
 
 
-def jpeg_xl(png, distance=0):
-    """From the bytes of a PNG file. The distance 0 is lossless."""
-    line = [Path(sys.executable).with_name("ffmpeg"), "-v", "error", "-i", "-", "-c:v", "libjxl", "-effort", "1"]
-    line += ["-distance", str(distance), "-f", "image2pipe", "-"]
+def jpeg_xl(png, distance=0, rotation=0):
+    """From the bytes of a PNG file. The distance 0 is lossless. The rotation, anticlockwise, goes in the header."""
+    line = [
+        Path(sys.executable).with_name("ffmpeg"),
+        "-v",
+        "error",
+        "-noautorotate",
+        "-display_rotation",
+        str(rotation),
+    ]
+    line += ["-i", "-", "-c:v", "libjxl", "-effort", "1", "-distance", str(distance), "-f", "image2pipe", "-"]
     return subprocess.run(line, input=png, stdout=subprocess.PIPE, check=True).stdout
 
 

@@ -39,8 +39,10 @@ MemberIndex::MemberIndex(const Catalog& catalog, std::uint64_t max_bytes, const 
       members_[i] = bad;
     }
     if (held > max_bytes) {
-      throw Error(archive, ": a zip or a compressed archive is shuffled in memory, and this data is past the limit of ",
-                  max_bytes >> 20, " MB. Unpack it, or repack it as a plain tar.");
+      throw Error(
+          archive,
+          ": a zip, a compressed archive or a Parquet file is shuffled in memory, and this data is past the limit of ",
+          max_bytes >> 20, " MB. Unpack it, repack it as a plain tar, or pack it into shards.");
     }
   }
 }

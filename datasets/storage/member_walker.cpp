@@ -4,6 +4,7 @@
 #include <utility>
 
 #include <swaflow/datasets/storage/skip_rules.hpp>
+#include <swaflow/datasets/tables/parquet.hpp>
 
 namespace swaflow::detail {
 namespace {
@@ -59,6 +60,7 @@ MemberWalker::Found MemberWalker::visit(const Archive::Member& member) {
   if (member.repeated) return count_skipped(name, "repeated");
   if (type.kind == Type::other) return count_skipped(name, type.text);
   try {
+    if (options_.skip_copies && raw_pairs_.in_archive(path_, name, filter_)) return count_skipped(name, paired_raw);
     return filter_.skips(name) ? Found() : open(member, name, type);
   } catch (const BadItem& cause) {
     return failed_entry(name, cause);
@@ -70,6 +72,8 @@ MemberWalker::Found MemberWalker::open(const Archive::Member& member, const std:
   if (!member.link.empty())
     throw BadItem("unsupported", "This member is a link. Repack with tar -h --hard-dereference.");
   if (type.kind == Type::shard) throw BadItem("unsupported", "A shard cannot be read inside an archive. Unpack it.");
+  if (type.kind == Type::archive && is_parquet(name))
+    throw BadItem("unsupported", "A Parquet file cannot be read inside an archive. Unpack it.");
   Archive& archive = *levels_.back().archive;
   std::string bytes;
   const bool guessed = type.kind == Type::unknown;

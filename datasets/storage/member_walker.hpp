@@ -5,6 +5,7 @@
 
 #include <swaflow/datasets/storage/archive.hpp>
 #include <swaflow/datasets/storage/file_type.hpp>
+#include <swaflow/datasets/storage/raw_pairs.hpp>
 #include <swaflow/datasets/storage/walk_filter.hpp>
 
 namespace swaflow::detail {
@@ -41,6 +42,7 @@ class MemberWalker {
   std::string path_;
   const WalkOptions& options_;
   WalkFilter filter_;
+  RawPairs raw_pairs_;
   /// The outermost first.
   std::vector<Level> levels_;
   /// The member whose header has been read, and nothing else.

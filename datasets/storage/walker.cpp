@@ -9,6 +9,7 @@
 #include <swaflow/datasets/storage/file_type.hpp>
 #include <swaflow/datasets/storage/path_list.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
+#include <swaflow/datasets/storage/raw_pairs.hpp>
 #include <swaflow/datasets/storage/skip_rules.hpp>
 #include <swaflow/datasets/storage/visited_paths.hpp>
 
@@ -41,6 +42,7 @@ struct Level {
   std::string name;
   Listing listing;
   std::pair<std::uint64_t, std::uint64_t> identity;
+  RawPairs raw_pairs{};
 };
 
 /// An entry that has been found and not yet given.
@@ -66,6 +68,7 @@ struct Walker::State {
   WalkFilter filter{options};
   std::shared_ptr<SourceWatch> watch = std::make_shared<SourceWatch>();
   VisitedPaths visited{};
+  RawPairs named_pairs{inputs, filter};
   std::deque<Pending> pending{};
   /// The archive whose members come before all that is pending.
   std::unique_ptr<MemberWalker> members{};
@@ -115,6 +118,11 @@ struct Walker::State {
     return entry;
   }
 
+  bool is_paired_raw(const std::string& path, Via via) {
+    if (!options.skip_copies) return false;
+    return via == Via::folder ? levels.back().raw_pairs.in_folder(path, filter) : named_pairs.contains(path);
+  }
+
   /// Asks storage nothing about a file whose name and listed type say enough.
   Found visit_path(const std::string& path, unsigned char listed_type, Via via) {
     if (is_output(path)) return {};
@@ -132,6 +140,7 @@ struct Walker::State {
       }
       if (!visited.add_file(path, via != Via::folder)) return count_skipped(path, "repeated");
       if (type.kind == Type::other) return count_skipped(path, type.text);
+      if (is_paired_raw(path, via)) return count_skipped(path, paired_raw);
       asked = true;
       return filter.skips(path) ? Found() : visit_file(entry, type, via);
     } catch (const BadItem& cause) {

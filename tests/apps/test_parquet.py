@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from labelling import arguments, assert_same_rows, label
-from packing import encoded, labels, pack, picture, rows, write
+from packing import archive, encoded, labels, pack, picture, rows, write
 from photo_formats import image_table
 from program import refusal, swaflow
 from reviewing import Server
@@ -109,9 +109,10 @@ def test_label_reads_the_images_and_passes_over_other_tables():
     image_table(Path("in/a.parquet"), [*images, (None, "/photos/a.png"), b"text"])
     image_table(Path("in/sounds.parquet"), [b"RIFF"], features={"image": {"_type": "Audio"}})
     pq.write_table(pa.table({"name": ["a"]}), "in/names.parquet")
+    write({"z.zip": archive({"a.parquet": Path("in/a.parquet").read_bytes()}, "zip")})
     found = label(MODEL, "in")
     assert list(found.path[:6]) == [f"in/a.parquet/image/{seed}-{seed}.png" for seed in range(6)]
-    assert list(found.status[6:]) == ["unreadable"] * 2 and "holds no image" in found.error[6]
+    assert list(found.status[6:]) == ["unreadable", "unreadable", "unsupported"] and "holds no image" in found.error[6]
     assert_same_rows(
         found[:6], label(MODEL, write({f"{seed}.png": seed for seed in range(6)}, "files")), ["path", "error"]
     )

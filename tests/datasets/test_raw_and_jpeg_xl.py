@@ -72,6 +72,11 @@ def test_lossless_jpeg_xl_equals_its_png(read):
         assert_close(pixels, expected, 0)
 
 
+def test_jpeg_xl_is_turned_by_its_header(read):
+    (pixels,) = read(jpeg_xl(encoded(PHOTO, "PNG"), rotation=90))
+    assert_close(pixels, np.rot90(PHOTO), 0)
+
+
 def test_lossy_jpeg_xl_has_true_colours_with_and_without_a_profile(read):
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     pngs = [encoded(PHOTO, "PNG"), encoded(PHOTO, "PNG", icc_profile=profile), encoded(PHOTO.convert("L"), "PNG")]
