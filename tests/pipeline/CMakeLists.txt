@@ -1,6 +1,7 @@
 find_package(TBB REQUIRED)
 swaflow_test(pipeline SOURCES scheduling_test.cpp steps_test.cpp outside_test.cpp requests_test.cpp subgraph_test.cpp
                       LINK swaflow::pipeline TBB::tbb)
+swaflow_test(own_threads SOURCES own_threads_test.cpp LINK swaflow::pipeline)
 
 if(NOT SWAFLOW_SANITIZE)
   add_test(NAME peak_memory COMMAND pipeline_test --gtest_also_run_disabled_tests --gtest_filter=*PeakMemory)
