@@ -1,4 +1,4 @@
-"""Most of ICU's data is about locales, and swaflow uses only its encodings and its normal forms."""
+"""Most of ICU's data is about locales, and swaflow uses only its normal forms and a few encodings."""
 
 import struct
 from itertools import pairwise
@@ -8,17 +8,20 @@ from pathlib import Path
 FORMAT_MARK = b"CmnD"
 MARK_OFFSET = 12
 ENTRY = struct.Struct("<II")
-LOCALE_ITEMS = (b".res", b".dict")
+UNUSED_ITEMS = (b".res", b".dict", b".brk", b".cnv")
+# Windows-1252 for tables, and code page 437 for the names in old zips. Unicode's encodings need no data.
+USED_ITEMS = (b"/ibm-5348_P100-1997.cnv", b"/ibm-437_P100-1995.cnv")
 
 
-def blank_locale_data(library: Path) -> None:
-    """Fills those items of libicudata with zeros, which take no room in a zip file. ICU rejects such an item."""
+def blank_unused_data(library: Path) -> None:
+    """Fills the other items of libicudata with zeros, which take no room in a zip file. ICU rejects such an item."""
     data = bytearray(library.read_bytes())
     header = data.index(FORMAT_MARK) - MARK_OFFSET
     table = header + struct.unpack_from("<H", data, header)[0]
     (count,) = struct.unpack_from("<I", data, table)
     entries = [ENTRY.unpack_from(data, table + 4 + index * ENTRY.size) for index in range(count)]
     for (name, start), (_, end) in pairwise(entries):
-        if data[table + name : data.index(0, table + name)].endswith(LOCALE_ITEMS):
+        item = data[table + name : data.index(0, table + name)]
+        if item.endswith(UNUSED_ITEMS) and not item.endswith(USED_ITEMS):
             data[table + start : table + end] = bytes(end - start)
     library.write_bytes(data)

@@ -16,7 +16,7 @@ INTRODUCTION = """\
 # What this wheel bundles
 
 swaflow is under the Apache License 2.0. The libraries below are conda-forge's builds, with their files and symbols
-renamed, and without ICU's locale data. Each has its licence texts in the folder of its name, and its package names its
+renamed, and without most of ICU's data. Each has its licence texts in the folder of its name, and its package names its
 source in `info/recipe`. To use another build of one, change `tools/locks/` in swaflow's source and run `./run wheel`.
 
 The models' terms are in `swaflow/share/swaflow/models/README.md`, and the face detectors' in

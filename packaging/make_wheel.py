@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tomllib
 from bundle import PLATFORM, bundle, find_dependencies, output
-from icu_data import blank_locale_data
+from icu_data import blank_unused_data
 from licences import packages_of, refuse_gpl, write_licences
 from pyproject_metadata import StandardMetadata
 
@@ -41,6 +41,18 @@ def pack(staged: Path, out: Path) -> Path:
         return wheel.replace(out / wheel.name)
 
 
+def check_loading(program: Path) -> str:
+    """Fails if a symbol is missing, or if loading calls a stub. Returns the program's version."""
+    # The program loads its modules only when a job needs them.
+    libraries = [library.name for library in program.parents[1].glob("lib/libswaflow_*.so")]
+    environment = {"LD_BIND_NOW": "1", "LD_PRELOAD": " ".join(libraries)}
+    done = subprocess.run([program, "--version"], env=environment, capture_output=True, text=True)
+    # A library that cannot be preloaded only draws a message.
+    if done.returncode != 0 or done.stderr:
+        raise SystemExit(f"The wheel's program does not load its libraries: {done.stderr}")
+    return done.stdout.split()[-1]
+
+
 def main(staged: Path, out: Path, *environments: Path) -> None:
     package = staged / "swaflow"
     for folder in LEFT_OUT:
@@ -53,10 +65,9 @@ def main(staged: Path, out: Path, *environments: Path) -> None:
     packages = packages_of(libraries, environments)
     refuse_gpl(packages)
     bundle(own, libraries, unused, package / "lib")
-    blank_locale_data(next(package.glob("lib/libicudata*")))
+    blank_unused_data(next(package.glob("lib/libicudata*")))
 
-    # With every symbol bound at once, a missing one fails here.
-    version = subprocess.check_output([program, "--version"], env={"LD_BIND_NOW": "1"}, text=True).split()[-1]
+    version = check_loading(program)
     info = staged / f"swaflow-{version}.dist-info"
     write_licences(packages, info / "licenses")
     shutil.copy(ROOT / "LICENSE", info / "licenses")
