@@ -21,7 +21,7 @@ cd "$scratch" || exit
 # compute-sanitizer is in the build's environment.
 tools=$(cut -d' ' -f1 "$build/.environment" 2>/dev/null)
 export PATH=$build/bin:$PATH${tools:+:$tools/bin}
-export root python=${CHECK_PYTHON:-python3} batch=${CHECK_BATCH:-64} copies=${CHECK_COPIES:-400} not_checked=77
+export root build python=${CHECK_PYTHON:-python3} batch=${CHECK_BATCH:-64} copies=${CHECK_COPIES:-400} not_checked=77
 slowdown=${CHECK_SLOWDOWN:-1}
 deadline=$((SECONDS + 465 * slowdown))
 failures=0
@@ -39,7 +39,7 @@ step() {
   case $status in
     0) result=passed ;;
     "$not_checked") result="not checked" ;;
-    124) result="FAILED: out of time" ;;
+    124 | 137) result="FAILED: out of time" ;;
     *) result=FAILED ;;
   esac
   if [[ $result == FAILED* ]]; then failures=$((failures + 1)); fi
@@ -156,7 +156,8 @@ time_labelling() {
   local copy photos=${CHECK_PHOTOS:-photos} TIMEFORMAT='%R s with start-up, and %U s of CPU'
   if [[ ! -e $photos ]]; then
     mkdir photos
-    for ((copy = 0; copy < copies; ++copy)); do cp -al demo/photos "photos/$copy"; done
+    cp -r "$build/share/swaflow/photos" photos/0
+    for ((copy = 1; copy < copies; ++copy)); do cp -al photos/0 "photos/$copy"; done
   fi
   time swaflow label "$photos" --out "photos-${1}.csv" --device cuda --set "find_faces.device=$1"
 }
