@@ -121,6 +121,8 @@ def test_bench_measures_each_job(data):
     peak = figures.pop("matrix_multiply_gflops")
     assert list(figures) == ["loader", "infer", "eval", "step", "train"]
     assert all(job["images_per_second"] > 0 and job["cpu_seconds_per_image"] > 0 for job in figures.values())
+    assert all(job["serial_ceiling"] > 0 and job["usable_cores"] > 0 for job in figures.values())
+    assert [figures[job]["serial_stage"] for job in ["eval", "step", "train"]] == ["infer", "network", "train"]
     assert figures["infer"]["share_of_peak"] == pytest.approx(5.57 * figures["infer"]["images_per_second"] / peak)
     assert figures["train"]["peak_megabytes"] > figures["loader"]["peak_megabytes"]
     assert "only --job loader" in refusal(1, "bench", data / "test", "--job", "step")
