@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <chrono>
+#include <random>
 
 namespace swaflow::detail {
 namespace {
@@ -15,6 +16,12 @@ constexpr std::size_t max_open = 128;
 constexpr std::chrono::microseconds slow_latency{200};
 /// One slow read may only have been preempted.
 constexpr int slow_reads_to_hold = 8;
+/// Storage is slow if so many of the reads in a trial are.
+constexpr int trial_reads = 16, slow_reads_in_trial = 4;
+
+bool was_slow(Clock::time_point began, std::uint64_t bytes) {
+  return Clock::now() - began > slow_latency + std::chrono::nanoseconds(bytes);
+}
 
 std::string read_whole(const fs::path& path) {
   const File file(path, O_RDONLY);
@@ -24,6 +31,18 @@ std::string read_whole(const fs::path& path) {
 }
 
 }  // namespace
+
+bool has_slow_reads(const ShardSet& shards) {
+  std::random_device random;
+  int slow = 0;
+  for (int read = 0; read < trial_reads && slow < slow_reads_in_trial; ++read) {
+    const std::size_t row = random() % shards.size();
+    const auto began = Clock::now();
+    const cv::Mat pixels = shards.pixels(row);
+    if (was_slow(began, pixels.total() * pixels.elemSize())) ++slow;
+  }
+  return slow == slow_reads_in_trial;
+}
 
 ShardPixels::ShardPixels(const std::vector<fs::path>& files, std::uint64_t bytes) : files_(files) {
   for (const fs::path& path : files) {
@@ -37,7 +56,7 @@ cv::Mat ShardPixels::read(std::size_t file, const StoredImage& image, const std:
   if (slow_reads_ >= slow_reads_to_hold) return copy_pixels(files_[file], contents_[file].get(), image, name);
   const auto began = Clock::now();
   cv::Mat pixels = read_from_file(file, image, name);
-  if (Clock::now() - began > slow_latency + std::chrono::nanoseconds(image.bytes())) {
+  if (was_slow(began, image.bytes())) {
     ++slow_reads_;
   } else if (slow_reads_ > 0) {
     // Only then, since every core would otherwise write to one cache line for each image.

@@ -10,6 +10,10 @@ namespace swaflow::detail {
 /// A split with no more pixels than this is held in memory once its reads prove slow.
 inline constexpr std::uint64_t max_held_split_bytes = 256 << 20;
 
+/// Whether the reads of a few images wait for storage. They are drawn anew each time, since those of an earlier call
+/// would be in the page cache.
+bool has_slow_reads(const ShardSet& shards);
+
 /// Reads the images in a split's shards. Safe from any thread.
 ///
 /// Even when reads overlap, waiting for one costs a good part of what loading a small face does. So on slow storage a

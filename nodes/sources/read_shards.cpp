@@ -19,9 +19,8 @@ class ReadShardsNode : public IndexedSource {
   explicit ReadShardsNode(ReadShards options)
       : IndexedSource(options.epochs, options.shuffle), options_(std::move(options)) {}
 
-  /// A small split ends up in memory, the page cache's or the ShardSet's, so its reads do not wait for long.
   [[nodiscard]] Execution execution() const override {
-    return {.parallel = true, .own_threads = bytes_ > detail::max_held_split_bytes ? fetch_threads : 0};
+    return {.parallel = true, .own_threads = waits_for_storage_ ? fetch_threads : 0};
   }
 
  private:
@@ -40,9 +39,10 @@ class ReadShardsNode : public IndexedSource {
              .shards = shards,
              .all_gray = shards.all_gray(),
              .largest_side = shards.largest_side()};
+    std::uint64_t bytes = 0;
     for (std::size_t row = 0; row < shards.size(); ++row) {
       const Record& record = shards.record(row);
-      bytes_ += std::uint64_t(shards.image_size(row).area()) * (shards.all_gray() ? 1 : 3);
+      bytes += std::uint64_t(shards.image_size(row).area()) * (shards.all_gray() ? 1 : 3);
       if (!wanted(record)) continue;
       rows_.push_back(row);
       if (record.status != "ok") continue;
@@ -53,6 +53,8 @@ class ReadShardsNode : public IndexedSource {
       throw Error(options_.path, " has no ", options_.keep == "all" ? "" : "labelled ",
                   "images. Pack a data set that has.");
     }
+    // A small split ends up in memory, the page cache's or the ShardSet's, so its reads do not wait for long.
+    waits_for_storage_ = bytes > detail::max_held_split_bytes && detail::has_slow_reads(shards);
     metadata().count = data_.count;
     metadata().set(data_);
     return rows_.size();
@@ -89,8 +91,8 @@ class ReadShardsNode : public IndexedSource {
   std::optional<ShardReader> reader_;
   DataInfo data_;
   std::vector<std::size_t> rows_;
-  /// Of the split's pixels, at most.
-  std::uint64_t bytes_ = 0;
+  /// Otherwise it is faster to fetch on the graph's threads, where the pixels are used.
+  bool waits_for_storage_ = false;
 };
 
 }  // namespace
