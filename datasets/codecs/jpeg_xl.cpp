@@ -77,7 +77,7 @@ void refuse_cmyk(const JpegXlReader& reader, const JxlBasicInfo& info) {
 void decode_jpeg_xl(Decoding& job) {
   const JpegXlReader reader(job.bytes, job.options.max_pixels);
   reader.read_until(JXL_DEC_BASIC_INFO);
-  JxlBasicInfo info{};
+  JxlBasicInfo info;
   reader.check(JxlDecoderGetBasicInfo(reader.get(), &info));
   refuse_cmyk(reader, info);
   job.orientation = Orientation::of_tag(info.orientation);
