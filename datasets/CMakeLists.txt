@@ -3,6 +3,7 @@ if(SWAFLOW_COMPONENT STREQUAL pipeline)
 endif()
 
 option(SWAFLOW_HEIF "Read HEIC and AVIF images through libheif" ON)
+option(SWAFLOW_VIDEO "Read video through FFmpeg" ON)
 
 find_package(OpenCV 4.8 REQUIRED COMPONENTS core imgproc imgcodecs)
 find_package(Boost REQUIRED CONFIG)
@@ -21,12 +22,19 @@ pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
 swaflow_library(datasets
   SOURCES *.cpp codecs/*.cpp labels/*.cpp layouts/*.cpp shards/*.cpp storage/*.cpp tables/*.cpp
+          video/*.cpp
   PUBLIC swaflow::core opencv_core
   PRIVATE opencv_imgproc opencv_imgcodecs JPEG::JPEG ${PNG_LIBRARY} TIFF::TIFF HighFive::HighFive LibArchive::LibArchive
           ICU::uc Boost::headers nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp PkgConfig::XXHASH)
 target_include_directories(swaflow_datasets SYSTEM PRIVATE ${PNG_PNG_INCLUDE_DIR})
 set_source_files_properties(codecs/indexed_jpeg.cpp
                             PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-trapping-math")
+
+if(SWAFLOW_VIDEO)
+  pkg_check_modules(FFMPEG REQUIRED IMPORTED_TARGET libavformat>=60.16 libavcodec>=60.31 libavutil libswscale)
+  swaflow_module(ffmpeg SOURCES video/ffmpeg/*.cpp PRIVATE swaflow::datasets PkgConfig::FFMPEG)
+  set_source_files_properties(video/video.cpp PROPERTIES COMPILE_DEFINITIONS SWAFLOW_VIDEO)
+endif()
 
 if(SWAFLOW_HEIF)
   pkg_check_modules(HEIF REQUIRED IMPORTED_TARGET libheif>=1.17)

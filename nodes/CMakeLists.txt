@@ -15,6 +15,9 @@ swaflow_library(nodes
   PUBLIC swaflow::pipeline swaflow::graph_file swaflow::datasets swaflow::model swaflow::mixture swaflow::faces
          swaflow::report opencv_core opencv_imgproc
   PRIVATE opencv_imgcodecs Boost::headers nlohmann_json::nlohmann_json PkgConfig::xxhash)
+if(SWAFLOW_VIDEO)
+  add_dependencies(swaflow_nodes swaflow_ffmpeg)
+endif()
 swaflow_share(graphs recipes/graphs)
 swaflow_share(models ../model/bundled)
 

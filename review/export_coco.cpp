@@ -4,6 +4,7 @@
 #include <swaflow/core/outputs.hpp>
 #include <swaflow/datasets/codecs/decode.hpp>
 #include <swaflow/datasets/labels/rows.hpp>
+#include <swaflow/datasets/layouts/video_frames.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 #include <swaflow/datasets/storage/walker.hpp>
 #include <swaflow/datasets/tables/words.hpp>
@@ -14,6 +15,21 @@ namespace swaflow::review {
 namespace {
 
 namespace json = boost::json;
+
+/// A video's frames are taken to have the size of its first.
+class FrameSizes {
+ public:
+  cv::Size operator()(const PhotoFile& frame) try {
+    const auto [size, added] = sizes_.try_emplace({frame.file, frame.member});
+    if (added) size->second = FrameReader().read(frame.file, frame.member, *frame.time).size();
+    return size->second;
+  } catch (const BadItem&) {
+    return {};
+  }
+
+ private:
+  std::map<std::pair<fs::path, std::string>, cv::Size> sizes_;
+};
 
 /// Empty for a photo that is missing or bad.
 std::vector<cv::Size> photo_sizes(const FaceTable& table) {
@@ -27,10 +43,15 @@ std::vector<cv::Size> photo_sizes(const FaceTable& table) {
   };
   // For each archive and member, its photos with their pages.
   std::map<fs::path, std::map<std::string, std::vector<std::pair<std::uint32_t, int>>>> archives;
+  FrameSizes frame_sizes;
   for (std::uint32_t photo = 0; photo < sizes.size(); ++photo) {
     const Face& first = table.faces[table.first_faces[photo]];
     if (is_failure(table.statuses[first.status]) || !table.has_photo(first)) continue;
     const std::optional<PhotoFile> file = locate_photo(table.paths.path(table.photos[photo]));
+    if (file && file->time) {
+      sizes[photo] = frame_sizes(*file);
+      continue;
+    }
     if (file && file->member.empty()) measure(photo, file->page, [&] { return read_image_file(file->file); });
     if (file && !file->member.empty()) archives[file->file][file->member].emplace_back(photo, file->page);
   }

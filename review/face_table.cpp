@@ -32,7 +32,7 @@ void FaceTable::add(std::string_view photo, Face face) {
 void FaceTable::group_by_photo() {
   std::vector<std::uint32_t> order(photos.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::uint32_t photo) { return photos[photo]; });
+  std::ranges::stable_sort(order, is_earlier_photo, [&](std::uint32_t photo) { return photos[photo]; });
   std::vector<std::string_view> distinct;
   std::vector<std::uint32_t> new_photo(photos.size());
   for (const std::uint32_t photo : order) {
@@ -74,6 +74,18 @@ int FaceTable::add_status(std::string_view name) {
   if (place == most_statuses) throw Error(source, ": the column status has over ", most_statuses, " different values.");
   if (place == std::ssize(statuses)) statuses.push_back(status);
   return int(place);
+}
+
+std::vector<FaceId> FaceTable::track_of(const Face& face) const {
+  if (face.track < 0) return {};
+  const auto file_of = [](std::string_view photo) { return split_frame(photo).file; };
+  const auto frames = std::ranges::equal_range(photos, file_of(photos[face.photo]), {}, file_of);
+  std::vector<FaceId> ids;
+  for (FaceId id = first_faces[frames.begin() - photos.begin()]; id < first_faces[frames.end() - photos.begin()];
+       ++id) {
+    if (faces[id].track == face.track) ids.push_back(id);
+  }
+  return ids;
 }
 
 bool FaceTable::has_photo(const Face& face) const {

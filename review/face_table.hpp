@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include <swaflow/datasets/shards/shard.hpp>
+#include <swaflow/datasets/video/frame_name.hpp>
 #include <swaflow/review/photo_paths.hpp>
 
 namespace swaflow::review {
@@ -44,6 +45,8 @@ struct Face {
   std::uint32_t row = 0;
   /// Near copies in several splits share a number, from 1.
   std::uint32_t copies = 0;
+  /// Which of its video's faces, or -1.
+  int track = -1;
 
   [[nodiscard]] bool is_stored() const { return store >= 0; }
   void set_guesses(std::span<const Guess> all);
@@ -56,6 +59,14 @@ struct Store {
   ShardSet shards;
 };
 
+/// The order of photos: by path, and a video's frames by time.
+inline bool is_earlier_photo(std::string_view first, std::string_view second) {
+  const auto may_be_frame = [](std::string_view name) {
+    return !name.empty() && name.back() >= '0' && name.back() <= '9';
+  };
+  return may_be_frame(first) || may_be_frame(second) ? split_frame(first) < split_frame(second) : first < second;
+}
+
 /// The faces of a label file or a data set, without their pixels.
 struct FaceTable {
   fs::path source{};
@@ -63,7 +74,7 @@ struct FaceTable {
   std::vector<std::string> classes{};
   std::vector<std::string> statuses{"ok"};
   std::vector<std::string> errors{""};
-  /// The paths as the label file spells them. They are sorted and distinct after `group_by_photo`.
+  /// The paths as the label file spells them, with a frame's time. They are sorted and distinct after `group_by_photo`.
   std::vector<std::string_view> photos{};
   std::vector<Face> faces{};
   /// For each photo, and then for the end.
@@ -84,6 +95,8 @@ struct FaceTable {
   [[nodiscard]] auto faces_of(std::uint32_t photo) const {
     return std::views::iota(first_faces[photo], first_faces[photo + 1]);
   }
+  /// In order of time. Empty for a face without a track.
+  [[nodiscard]] std::vector<FaceId> track_of(const Face& face) const;
   /// False for a face that only shards hold.
   [[nodiscard]] bool has_photo(const Face& face) const;
 };

@@ -34,7 +34,8 @@ class LabelFileReader {
     while (rows_->next()) {
       const std::string_view path = rows_->text(path_);
       if (path.empty()) throw rows_->error("the path is empty. Fix or remove the row.");
-      table_.add(path, read_face());
+      const std::optional<Milliseconds> time = track_ ? rows_->time(time_) : std::nullopt;
+      table_.add(time ? std::string_view(frame_name(path, *time)) : path, read_face());
     }
   }
 
@@ -46,7 +47,8 @@ class LabelFileReader {
               .rotation = std::int16_t(rows_->rotation()),
               .status = std::uint16_t(table_.add_status(rows_->text(status_))),
               .error = add_error(rows_->text(error_)),
-              .label = class_of(rows_->text(label_))};
+              .label = class_of(rows_->text(label_)),
+              .track = int(rows_->number(track_, 0, largest_coordinate).value_or(-1))};
     if (face.label == no_class) return face;
     face.confidence = probability(confidence_);
     guesses_.clear();
@@ -84,7 +86,8 @@ class LabelFileReader {
   std::unique_ptr<RowReader> rows_;
   RowReader::Column path_ = rows_->column("path"), number_ = rows_->column("face"), status_ = rows_->column("status"),
                     label_ = rows_->column("label"), confidence_ = rows_->column("confidence"),
-                    error_ = rows_->column("error"), score_ = rows_->column("score");
+                    error_ = rows_->column("error"), score_ = rows_->column("score"), time_ = rows_->column("time"),
+                    track_ = rows_->column("track");
   /// Each column of probabilities, with its class.
   std::vector<std::pair<std::size_t, int>> probabilities_;
   std::unordered_map<std::string, int> classes_;

@@ -24,7 +24,7 @@ LabelRun read_label_run(const fs::path& label_file) try {
   const auto* defaults = record.as_object().if_contains("at_default");
   for (const auto& [key, value] : record.at("settings").as_object()) {
     const bool is_default = !defaults || std::ranges::count(defaults->as_array(), boost::json::value(key)) > 0;
-    if (is_default || !key.starts_with("find_faces.") || key.ends_with(".from")) continue;
+    if (is_default || key.ends_with(".from") || !(key.starts_with("find_faces.") || key == "walk.fps")) continue;
     run.options.insert(run.options.end(), {"--set", cat(key, "=", text(value))});
   }
   return run;

@@ -12,7 +12,7 @@ namespace swaflow::review {
 namespace {
 
 std::optional<std::uint32_t> photo_named(const FaceTable& table, std::string_view cell) {
-  const auto found = std::ranges::lower_bound(table.photos, cell);
+  const auto found = std::ranges::lower_bound(table.photos, cell, is_earlier_photo);
   if (found == table.photos.end() || *found != cell) return {};
   return found - table.photos.begin();
 }

@@ -18,8 +18,8 @@ constexpr std::size_t largest_page = 500, most_folders = 200, most_differences =
 // In the order of their enumerations.
 constexpr std::array verdicts{"unreviewed", "confirmed", "corrected", "added", "rejected"};
 constexpr std::array<std::string_view, 4> orders{"suggested", "least_certain", "most_certain", "path"};
-constexpr std::array<std::string_view, 6> shows{"faces",       "status",      "likely_wrong",
-                                                "near_copies", "differences", "everything"};
+constexpr std::array<std::string_view, 7> shows{"faces",       "status",     "likely_wrong", "near_copies",
+                                                "differences", "everything", "track"};
 
 int place_in(const auto& names, std::string_view name) {
   const auto found = std::ranges::find(names, name);
@@ -50,6 +50,7 @@ json::object face_message(const Review& review, const Search& search, FaceId id)
                        {"hasPhoto", table.has_photo(row)},
                        {"copies", row.copies}};
   if (!face.box.empty()) message["box"] = {face.box.x, face.box.y, face.box.width, face.box.height};
+  if (row.track >= 0) message["track"] = row.track;
   if (row.confidence) message["confidence"] = *row.confidence;
   if (row.is_stored()) message["split"] = escape_bytes(table.stores[row.store].path.filename().native());
   json::array& guesses = message["guesses"].emplace_array();
@@ -134,6 +135,7 @@ Query query_of(const Request& request, const FaceTable& table) {
     if (key == "reviewed") query.reviewed = value == "yes";
     if (key == "from") query.confidence_from = parse_number(value);
     if (key == "below") query.confidence_below = parse_number(value);
+    if (key == "face") query.face = whole_number(value);
     if (key == "path") query.path = value;
     if (key == "start") query.start = whole_number(value);
     if (key == "count") query.count = std::min(whole_number(value), largest_page);

@@ -41,7 +41,7 @@ std::optional<PhotoFile> locate_photo(const fs::path& path) {
   if (detail::locate(path, entry) && entry.member.empty()) return PhotoFile{entry.file};
   const auto [whole, page] = detail::split_page(path);
   if (!detail::locate(whole, entry)) return {};
-  return PhotoFile{entry.file, entry.member, page};
+  return PhotoFile{entry.file, entry.member, page, split_frame(path.native()).time};
 }
 
 fs::path path_in_cell(const std::string& cell, const std::vector<fs::path>& bases) {

@@ -6,15 +6,17 @@
 
 #include <swaflow/core/files.hpp>
 #include <swaflow/datasets/layouts/path_cells.hpp>
+#include <swaflow/datasets/video/frame_name.hpp>
 
 namespace swaflow::review {
 
-/// A page of an image, in a file or in an archive.
+/// A page of an image or a frame of a video, in a file or in an archive.
 struct PhotoFile {
   fs::path file{};
   /// The name inside the archive, if `file` is one.
   std::string member{};
   int page = 0;
+  std::optional<Milliseconds> time{};
 };
 
 /// Nothing if the path leads to no file. Archives are not opened.

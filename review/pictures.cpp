@@ -1,12 +1,14 @@
 #include <swaflow/review/pictures.hpp>
 
 #include <deque>
+#include <thread>
 
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 
 #include <swaflow/datasets/codecs/decode.hpp>
 #include <swaflow/datasets/labels/rows.hpp>
+#include <swaflow/datasets/layouts/video_frames.hpp>
 #include <swaflow/datasets/storage/walker.hpp>
 #include <swaflow/nodes/faces/find_faces.hpp>
 #include <swaflow/pipeline/service.hpp>
@@ -82,6 +84,13 @@ struct Pictures::State {
   std::mutex decoding, reading;
   std::mutex expecting;
   std::deque<FaceSource> expected;
+  std::mutex seeking;
+  FrameReader frames{int(std::thread::hardware_concurrency())};
+
+  cv::Mat frame_of(const PhotoFile& file) {
+    const std::lock_guard lock(seeking);
+    return frames.read(file.file, file.member, *file.time);
+  }
 
   Picture shrink(const std::string& bytes, int page, int side) {
     const std::lock_guard lock(decoding);
@@ -95,10 +104,11 @@ struct Pictures::State {
       return std::async(std::launch::deferred,
                         [this, page, bytes = std::move(bytes)] { return shrink(bytes, page, thumbnail_side).jpeg; });
     }
-    ImageFile file;
+    return start_crop(face, {.content = std::move(bytes), .page = page});
+  }
+
+  std::future<std::string> start_crop(const FaceSource& face, ImageFile file) {
     file.record = {.name = face.photo, .box = face.box, .rotation = face.rotation};
-    file.page = page;
-    file.content = std::move(bytes);
     return std::async(std::launch::deferred, [pending = cropper.submit(std::move(file))]() mutable {
       const Answer<Sample> answer = pending.get();
       if (answer.items.empty()) throw BadItem("unreadable", answer.failures.at(0).message);
@@ -167,7 +177,7 @@ Pictures::~Pictures() = default;
 void Pictures::expect(std::vector<FaceSource> faces) {
   const std::lock_guard lock(state_->expecting);
   for (FaceSource& face : faces) {
-    if (!face.shards) state_->expected.push_back(std::move(face));
+    if (!face.shards && !split_frame(face.photo.native()).time) state_->expected.push_back(std::move(face));
   }
   while (state_->expected.size() > most_expected) state_->expected.pop_front();
 }
@@ -175,6 +185,8 @@ void Pictures::expect(std::vector<FaceSource> faces) {
 std::string Pictures::thumbnail(const FaceSource& face) {
   if (face.shards) return encode(face.shards->pixels(face.row), thumbnail_side);
   const PhotoFile file = file_of(face);
+  if (file.time && face.box.empty()) return encode(state_->frame_of(file), thumbnail_side);
+  if (file.time) return state_->start_crop(face, {.pixels = state_->frame_of(file)}).get();
   if (file.member.empty()) return state_->start(face, file.page, read_image_file(file.file)).get();
 
   const std::string key = key_of_face(face);
@@ -191,6 +203,10 @@ Picture Pictures::photo(const FaceSource& face) {
     return {encode(pixels, photo_side), pixels.size()};
   }
   const PhotoFile file = file_of(face);
+  if (file.time) {
+    const cv::Mat frame = state_->frame_of(file);
+    return {encode(frame, photo_side), frame.size()};
+  }
   if (file.member.empty()) return state_->shrink(read_image_file(file.file), file.page, photo_side);
   const std::lock_guard lock(state_->reading);
   return state_->shrink(state_->read_member(file), file.page, photo_side);

@@ -50,6 +50,9 @@ class JsonRows : public RowReader {
     if (read_object()) {
       for (const auto& member : object_->get_object()) keys.emplace_back(member.key());
     }
+    // In rows that went to standard output, these begin with the first video.
+    const auto has_key = [&](const char* name) { return std::ranges::count(keys, name, detail::plain_name) > 0; };
+    if (!has_key("time") && !has_key("track")) keys.insert(keys.end(), {"time", "track"});
     set_header(std::move(keys));
   }
 
@@ -195,6 +198,12 @@ std::optional<float> RowReader::number(Column column, float least, float most) c
   if (*value >= least && *value <= most) return static_cast<float>(*value);
   throw error(cat("the ", header_[*column], " is ", *value, ", and should be from ", least, " to ", most,
                   ". Has a spreadsheet dropped its decimal point?"));
+}
+
+std::optional<Milliseconds> RowReader::time(Column column) const {
+  // A float would not tell the frames of a long video apart.
+  if (!number(column, 0, largest_coordinate)) return {};
+  return std::llround(*number_at(*column) * 1000);
 }
 
 cv::Rect2f RowReader::box() const {

@@ -8,6 +8,7 @@
 
 #include <swaflow/core/error.hpp>
 #include <swaflow/core/files.hpp>
+#include <swaflow/datasets/video/frame_name.hpp>
 
 namespace swaflow::review {
 
@@ -30,6 +31,8 @@ class RowReader {
   [[nodiscard]] std::string_view text(Column column) const { return column ? text_at(*column) : ""; }
   /// Nothing for an empty cell. An Error if it is not a number from `least` to `most`.
   [[nodiscard]] std::optional<float> number(Column column, float least, float most) const;
+  /// The same for a cell in seconds.
+  [[nodiscard]] std::optional<Milliseconds> time(Column column) const;
   /// Empty if its four cells are.
   [[nodiscard]] cv::Rect2f box() const;
   /// 0, 90, 180 or 270.

@@ -50,6 +50,11 @@ bool Search::is_shown(FaceId id, const ReviewedFace& face, const Query& query) c
       const std::pair labels(face.row.label, other);
       return other != no_class && other != face.row.label && labels == query.difference.value_or(labels);
     }
+    case Query::Show::track: {
+      const Face& given = review_.face(query.face).row;
+      const auto video_of = [&](const Face& row) { return split_frame(review_.table().photos[row.photo]).file; };
+      return face.row.track >= 0 && face.row.track == given.track && video_of(face.row) == video_of(given);
+    }
     case Query::Show::everything: break;
   }
   return true;

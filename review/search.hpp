@@ -7,7 +7,7 @@ namespace swaflow::review {
 
 struct Query {
   enum class Order : std::uint8_t { suggested, least_certain, most_certain, path };
-  enum class Show : std::uint8_t { faces, status, likely_wrong, near_copies, differences, everything };
+  enum class Show : std::uint8_t { faces, status, likely_wrong, near_copies, differences, everything, track };
 
   Order order = Order::suggested;
   Show show = Show::faces;
@@ -15,6 +15,8 @@ struct Query {
   int status = 0;
   /// For Show::differences: only faces with this label in the table, and that in the other file.
   std::optional<std::pair<int, int>> difference{};
+  /// For Show::track: one of its faces.
+  FaceId face = 0;
   /// A person's label counts where there is one.
   std::optional<int> label{};
   std::optional<bool> reviewed{};

@@ -130,6 +130,11 @@ struct Site::State {
       faces.resize(std::min(faces.size(), most_neighbours));
       return json::object{{"faces", messages::faces(review, search, faces)}};
     }
+    if (folder_name(path) == "track/") {
+      const std::vector<FaceId> faces =
+          review.table().track_of(review.face(messages::whole_number(last_name(path))).row);
+      return json::object{{"faces", messages::faces(review, search, faces)}};
+    }
     if (path != "steps") return {};
     const NextSteps steps = next_steps(review);
     return json::object{{"commands", json::array(steps.commands.begin(), steps.commands.end())},

@@ -14,6 +14,7 @@ GraphSpec graph(const Command& command, const Arguments& arguments) {
     throw UsageError("give one list of paths: - or --list.");
   }
   GraphSpec spec = label_graph({arguments.words, arguments.has("crops"), arguments.has("embeddings")});
+  if (arguments.has("no-videos")) spec.set("walk.videos", to_setting(false));
   edit_with_gpu_defaults(spec, std::bind_front(apply_options, command, arguments),
                          arguments.has("list") ? std::vector<std::string>() : arguments.words);
   apply_part(arguments, spec, "walk", {"write_labels.out", "write_labels.report"}, fs::file_type::regular);
@@ -26,10 +27,10 @@ Command label() {
   return {
       "label",
       "[INPUT...]",
-      "Find the faces in files, folders, archives and shards, and label their expressions.",
+      "Find the faces in photos, videos, folders, archives and shards, and label their expressions.",
       {"label photo.jpg", "label ~/Pictures photos.tar.gz --out faces.csv --report faces.html",
-       "label crops --detector none --model run", "label ~/Pictures --dry-run",
-       "label archive.tar --part 3/8 --out faces.3.csv"},
+       "label interview.mp4 --fps 5 --out faces.csv", "label crops --detector none --model run",
+       "label ~/Pictures --dry-run", "label archive.tar --part 3/8 --out faces.3.csv"},
       {{"out", "FILE",
         "A .csv, .jsonl or .parquet file, which the same command resumes. The default is standard output.",
         "write_labels.out"},
@@ -39,6 +40,8 @@ Command label() {
         "find_faces.detector"},
        {"list", "FILE", "More inputs, one a line. - is standard input.", "walk.list"},
        {"exclude", "GLOB...", "Leave out the files and folders that match, as in '*.png' or 2020/raw.", "walk.exclude"},
+       {"fps", "N", "The frames to label in each second of a video (2). 0 labels every frame.", "walk.fps"},
+       {"no-videos", "", "Skip videos."},
        {"format", "csv|jsonl", "Where the output's name does not say.", "write_labels.format"},
        {"embeddings", "", "Add each face's features."},
        {"crops", "DIR", "Save each face, in a folder for its label.", "save_crops.out"},

@@ -35,6 +35,7 @@ GraphSpec graph(const Command& command, const Arguments& arguments) {
     std::vector<std::string> names;
     options.dataset["classes"] = to_setting(boost::split(names, arguments.get("classes"), boost::is_any_of(",")));
   }
+  if (arguments.has("no-videos")) options.dataset["videos"] = to_setting(false);
   if (arguments.has("detector")) options.detector = arguments.get("detector");
   if (arguments.has("max-side")) options.max_side = arguments.setting("max-side");
   const Settings limit = settings_of("limit_size", command, arguments);
@@ -75,6 +76,8 @@ Command pack() {
        {"label-column", "NAME", "A table's column of labels.", "read_dataset.label_column"},
        {"root", "DIR", "Where a table's paths start.", "read_dataset.root"},
        {"boxes", "pixels|fractions|percent|none", "The unit of a table's boxes.", "read_dataset.boxes"},
+       {"fps", "N", "The frames to take from each second of a video (2). 0 takes every frame.", "read_dataset.fps"},
+       {"no-videos", "", "Take no frames from videos."},
        {"max-side", "N", "Shrink larger images to this (256)."},
        {"detector", "yunet|cascade|FILE|none",
         "The images are photos: store their faces. Boxes in the data need no option."},

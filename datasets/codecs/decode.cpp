@@ -73,7 +73,8 @@ void run_codec(Decoding& job) {
     case Codec::none: break;
     default: return decode_with_opencv(job, type.codec);
   }
-  if (type.kind == FileType::Kind::unsupported) throw BadItem("unsupported", type.text);
+  if (type.kind == FileType::Kind::unsupported || type.kind == FileType::Kind::video)
+    throw BadItem("unsupported", type.text);
   if (type.kind == FileType::Kind::archive) throw BadItem("unsupported", "This is an archive. Name it .zip or .tar.");
   throw BadItem("unreadable", job.bytes.empty() ? "The file is empty." : "This is not an image of any known format.");
 }

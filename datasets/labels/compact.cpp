@@ -24,6 +24,8 @@ struct Piece {
   Place place;
   std::uint64_t checksum;
   bool is_ascii, is_retry;
+  /// It is a later clip of a video that has been labelled again.
+  bool is_superseded = false;
 };
 
 std::string read_extent(const File& file, LabelReader::Extent extent) {
@@ -62,18 +64,20 @@ class Sorter {
     const std::string name = input_in(entry);
     const std::uint64_t key = hash_text(name);
     piece.is_retry = compaction_.is_retry(reader);
+    if (entry.value("clip", 0) > 0 && slots_.contains(key)) return add_later_clip(piece, key);
     if (compaction_.is_obsolete(name)) {
-      vacated_.emplace(key, piece.place);
+      if (!vacated_.emplace(key, piece.place).second && entry.contains("clip")) return outdated.push_back(piece);
       return retire(piece, name);
     }
     if (entry.contains("replaces") && slots_.contains(key)) {
       Piece& old = current[slots_.at(key)];
-      if (old.checksum != piece.checksum) retire(old, name);
+      if (old.checksum != piece.checksum || later_clips_.contains(key)) retire(old, name);
+      retire_later_clips(key);
       piece.place = old.place;
       old = piece;
       return;
     }
-    if (compaction_.replaced.contains(key)) slots_.emplace(key, current.size());
+    if (compaction_.replaced.contains(key) || entry.contains("tracks")) slots_.emplace(key, current.size());
     piece.place = vacated_above(name).value_or(piece.place);
     current.push_back(piece);
   }
@@ -84,6 +88,20 @@ class Sorter {
   NameSample outdated_inputs;
 
  private:
+  void add_later_clip(Piece piece, std::uint64_t key) {
+    piece.place = current[slots_.at(key)].place;
+    if (compaction_.replaced.contains(key)) later_clips_[key].push_back(current.size());
+    current.push_back(piece);
+  }
+
+  void retire_later_clips(std::uint64_t key) {
+    for (const std::size_t slot : later_clips_[key]) {
+      outdated.push_back(current[slot]);
+      current[slot].is_superseded = true;
+    }
+    later_clips_.erase(key);
+  }
+
   void retire(const Piece& piece, const std::string& name) {
     if (piece.is_retry) return;
     outdated.push_back(piece);
@@ -100,8 +118,10 @@ class Sorter {
   }
 
   const Compaction& compaction_;
-  /// By the hash of a name: where in `current` a replaced input is, and where an obsolete one was.
+  /// By the hash of a name: where in `current` a replaced input or a video begins, where a replaced video's other clips
+  /// are, and where an obsolete input was.
   std::unordered_map<std::uint64_t, std::size_t> slots_;
+  std::unordered_map<std::uint64_t, std::vector<std::size_t>> later_clips_;
   std::unordered_map<std::uint64_t, Place> vacated_;
 };
 
@@ -129,6 +149,7 @@ OutdatedRows compact(LabelFile& file, const Compaction& compaction) {
   if (!file.replay([&](const LabelReader& reader) { sorter.add(reader); })) {
     throw Error(file.path(), " was edited during the run. ", overwrite_advice, " and keep it.");
   }
+  std::erase_if(sorter.current, [](const Piece& piece) { return piece.is_superseded; });
   std::ranges::stable_sort(sorter.current, {}, [](const Piece& piece) { return piece.place.in_file; });
 
   const File rows(file.path(), O_RDONLY);

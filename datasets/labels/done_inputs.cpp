@@ -20,7 +20,8 @@ State state_of(const DoneInputs::Input& input, const DoneInputs::Look& look) {
   if (input.retry) return State::to_redo;
   const std::optional<WalkEntry> now = look();
   if (!now) return State::missing;
-  return input.fingerprint.matches(*now) ? State::unchanged : State::to_redo;
+  if (!input.fingerprint.matches(*now)) return State::to_redo;
+  return input.unfinished ? State::to_resume : State::unchanged;
 }
 
 }  // namespace
@@ -57,6 +58,11 @@ bool DoneInputs::is_done(std::string_view name, const Look& look) const {
   State not_met = State::not_met;
   if (state == not_met) state.compare_exchange_strong(not_met, state_of(*input, look));
   return state == State::unchanged || state == State::missing;
+}
+
+bool DoneInputs::resumes(std::string_view name) const {
+  const Input* input = find(name);
+  return input != nullptr && std::atomic_ref(input->state) == State::to_resume;
 }
 
 bool DoneInputs::mark_redone(const Input& input) {

@@ -21,7 +21,7 @@ struct FileFingerprint {
 /// The inputs that earlier runs have done, in 24 bytes each, and what this run has found out about them.
 class DoneInputs {
  public:
-  enum class State : std::uint8_t { not_met, unchanged, missing, to_redo, redone };
+  enum class State : std::uint8_t { not_met, unchanged, missing, to_redo, redone, to_resume };
   struct Input {
     std::uint64_t key;
     FileFingerprint fingerprint;
@@ -29,6 +29,8 @@ class DoneInputs {
     std::uint32_t checksum;
     /// Its failure may not last, so it is tried again.
     bool retry;
+    /// It is a video whose last clips have no rows yet.
+    bool unfinished = false;
     mutable State state = State::not_met;
   };
   /// Gives an input's size and time as they are now, or nothing if it cannot be reached.
@@ -43,6 +45,8 @@ class DoneInputs {
   [[nodiscard]] const Input* find(std::string_view name) const;
   /// It looks at an input only the first time, and so always gives the same answer. Safe from any thread.
   [[nodiscard]] bool is_done(std::string_view name, const Look& look) const;
+  /// Once `is_done` has been asked: whether the input is unchanged and unfinished.
+  [[nodiscard]] bool resumes(std::string_view name) const;
   /// Notes that the input has new rows. True only for the first of those, which replace the old.
   static bool mark_redone(const Input& input);
 

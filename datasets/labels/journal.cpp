@@ -137,7 +137,7 @@ Json LabelFile::first_entry(const Json& origin) { return {{"format", label_forma
 
 std::optional<Json> LabelFile::origin_of(const fs::path& path) {
   LabelReader reader(path);
-  if (!reader.next_entry() || reader.entry().value("format", 0) != label_format_version) return {};
+  if (!reader.next_entry() || !is_known_format(reader.entry())) return {};
   return reader.entry().at("origin");
 }
 

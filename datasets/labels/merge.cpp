@@ -6,6 +6,7 @@
 #include <swaflow/core/settings.hpp>
 #include <swaflow/datasets/division.hpp>
 #include <swaflow/datasets/labels/record.hpp>
+#include <swaflow/datasets/labels/video_columns.hpp>
 #include <swaflow/datasets/part.hpp>
 #include <swaflow/datasets/storage/file_type.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
@@ -30,8 +31,7 @@ std::pair<Json, Part> read_record(const fs::path& path) {
     throw Error(path, " lacks its .json or its .journal. Give files that 'swaflow label --part' wrote, with both.");
   }
   Json record = Json::parse(read_file(with_suffix(path, ".json")));
-  if (record.at("format") != label_format_version)
-    throw Error(path, " is from another version of swaflow. Merge it with that one.");
+  if (!is_known_format(record)) throw Error(path, " is from another version of swaflow. Merge it with that one.");
   const auto part = Part::parse(record.at("settings").value(part_key, ""));
   if (!part) throw Error(path, " is not a part: it was labelled without --part. Leave it out.");
   if (record.at("finished") != true) throw unfinished(path);
@@ -70,6 +70,7 @@ class Cursor {
     // An earlier version, with fewer parameters, may have begun the journal.
     if (!changed_settings(entry().at("origin"), record).empty()) throw edited(path);
     header_ = reader_.piece();
+    has_video_ = has_video_columns(entry());
     if (header_.starts_with(byte_order_mark)) header_.erase(0, byte_order_mark.size());
     advance();
   }
@@ -89,6 +90,7 @@ class Cursor {
   }
 
   [[nodiscard]] const std::string& header() const { return header_; }
+  [[nodiscard]] bool has_video() const { return has_video_; }
   [[nodiscard]] bool ended() const { return ended_; }
   [[nodiscard]] Place place() const { return place_; }
   [[nodiscard]] const Json& entry() const { return reader_.entry(); }
@@ -104,6 +106,7 @@ class Cursor {
   LabelReader reader_;
   Json listing_;
   std::string header_;
+  bool has_video_ = false;
   Place place_{};
   bool ended_ = false;
 };
@@ -155,6 +158,7 @@ class Merger {
     }
     require_every_part(parts);
     record_["settings"].erase(division_key);
+    if (std::ranges::any_of(cursors_, &Cursor::has_video)) record_["format"] = video_format_version;
   }
 
   Part open_part(const fs::path& path) {
@@ -195,7 +199,8 @@ class Merger {
   /// The output's next rows, which the result must have too. Empty after the last.
   std::string next_old_rows() {
     while (old_rows_ && old_rows_->next() == LabelReader::Result::piece) {
-      if (old_rows_->entry().contains("input")) return old_rows_->piece();
+      if (old_rows_->entry().contains("origin")) old_rows_have_video_ = has_video_columns(old_rows_->entry());
+      if (old_rows_->entry().contains("input")) return with_all_columns(old_rows_->piece(), old_rows_have_video_);
     }
     old_rows_.reset();
     return {};
@@ -203,8 +208,15 @@ class Merger {
 
   [[nodiscard]] Error other_rows() const { return Error(out_, " has other rows than these parts. ", advice); }
 
+  /// Only the parts that have met a video have its columns.
+  [[nodiscard]] std::string with_all_columns(const std::string& rows, bool has_video) const {
+    if (has_video || !has_video_columns(record_)) return rows;
+    return with_video_cells(rows, cursors_.front().header().empty());
+  }
+
   [[nodiscard]] std::string header() const {
-    const std::string& plain = cursors_.front().header();
+    std::string plain = cursors_.front().header();
+    if (has_video_columns(record_) && !cursors_.front().has_video()) plain = with_video_names(plain);
     const auto is_plain = [](const Cursor& cursor) { return has_only_ascii(cursor.reader().path()); };
     return plain.empty() || std::ranges::all_of(cursors_, is_plain) ? plain : cat(byte_order_mark, plain);
   }
@@ -212,7 +224,9 @@ class Merger {
   void interleave(LabelDraft& draft, LabelStats& stats) {
     Json origin;
     for (const char* key : {"settings", at_default_key, "inputs"}) origin[key] = record_.value(key, Json::array());
-    draft.add(LabelFile::first_entry(origin), header());
+    Json first = LabelFile::first_entry(origin);
+    first["format"] = record_.at("format");
+    draft.add(std::move(first), header());
 
     using Next = std::pair<Cursor::Place, Cursor*>;
     std::priority_queue<Next, std::vector<Next>, std::greater<>> queue;
@@ -224,7 +238,7 @@ class Merger {
     while (!queue.empty()) {
       Cursor& cursor = *queue.top().second;
       queue.pop();
-      const std::string& rows = cursor.reader().piece();
+      const std::string rows = with_all_columns(cursor.reader().piece(), cursor.has_video());
       if (const std::string old = next_old_rows(); !old.empty() && old != rows) throw other_rows();
       draft.add(cursor.entry(), rows);
       stats.add_image(cursor.entry().at("rows"));
@@ -246,6 +260,7 @@ class Merger {
   std::map<std::string, std::uint64_t> skipped_;
   std::optional<LabelFile> file_;
   std::optional<LabelReader> old_rows_;
+  bool old_rows_have_video_ = false;
 };
 
 }  // namespace

@@ -6,7 +6,15 @@
 namespace swaflow {
 
 inline constexpr int label_format_version = 1;
+/// That of a file with rows of a video. It has the columns time and track, and its journal has an entry for each clip.
+inline constexpr int video_format_version = 2;
 inline constexpr const char* overwrite_advice = "Choose another --out, or add --overwrite to start again";
+
+/// These take a record, or a journal's first entry.
+inline bool has_video_columns(const Json& entry) { return entry.value("format", 0) == video_format_version; }
+inline bool is_known_format(const Json& entry) {
+  return entry.value("format", 0) == label_format_version || has_video_columns(entry);
+}
 
 /// Where the settings of two records, or of two journals' origins, differ.
 std::vector<std::string> changed_settings(const Json& before, const Json& now);

@@ -8,6 +8,7 @@
 #include <swaflow/datasets/storage/path_text.hpp>
 #include <swaflow/datasets/storage/storage.hpp>
 #include <swaflow/datasets/tables/csv.hpp>
+#include <swaflow/datasets/video/frame_name.hpp>
 
 namespace swaflow {
 namespace {
@@ -36,7 +37,8 @@ void for_each_cell(const RowFormat& format, const LabelRow& row, const auto& cel
   };
   const auto of_face = [&](auto value) { return record.box.empty() ? "" : std::to_string(cvRound(value)); };
 
-  cell("path", text(record.name));
+  const FrameName name = format.video ? split_frame(record.name) : FrameName{record.name};
+  cell("path", text(std::string(name.file)));
   cell("face", of_face(record.face));
   cell("x", of_face(record.box.x));
   cell("y", of_face(record.box.y));
@@ -51,6 +53,9 @@ void for_each_cell(const RowFormat& format, const LabelRow& row, const auto& cel
   cell("rotation", of_face(record.rotation));
   if (format.crops) cell("crop", text(row.crop_file));
   if (format.embeddings) cell("embedding", embedding_cell(row.embedding, format.json));
+  if (!format.video) return;
+  cell("time", name.time ? seconds_text(*name.time) : "");
+  cell("track", row.track ? std::to_string(*row.track) : "");
 }
 
 }  // namespace

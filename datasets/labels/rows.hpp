@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include <swaflow/datasets/record.hpp>
 
@@ -22,6 +23,8 @@ struct LabelRow {
   /// The same for its whole photo, whose size is `photo_size`.
   std::function<std::string()> photo{};
   cv::Size photo_size{};
+  /// Which of its video's faces, from 0.
+  std::optional<int> track{};
 
   /// The likeliest class.
   [[nodiscard]] std::size_t label() const;
@@ -33,6 +36,8 @@ struct RowFormat {
   std::vector<std::string> classes{};
   bool crops = false;
   bool embeddings = false;
+  /// Adds the columns time and track. Without them, a frame's time stays in its path.
+  bool video = false;
 
   /// Empty for JSON.
   [[nodiscard]] std::string header() const;

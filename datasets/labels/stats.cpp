@@ -81,8 +81,16 @@ void LabelStats::add_box(const Json& summary) {
   if (photos_.contains(key)) photos_[key]["boxes"].push_back(std::move(box));
 }
 
-// A summary is an object if the report may show its row. Otherwise it is only the class's number, or the status.
+// That of a frame's row is a pair: the summary that it would have in an image, and what its timeline needs.
 Json LabelStats::summarize(const LabelRow& row) const {
+  const FrameName frame = split_frame(row.record.name);
+  Json summary = summarize_as_image(row, frame.time.has_value());
+  if (!frame.time) return summary;
+  return Json::array({std::move(summary), timelines_.summarize(row, frame, shown(std::string(frame.file)))});
+}
+
+// A summary is an object if the report may show its row. Otherwise it is only the class's number, or the status.
+Json LabelStats::summarize_as_image(const LabelRow& row, bool is_frame) const {
   const Record& record = row.record;
   const Json box = box_in_photo(row);
   const auto with_box = [&](Json summary) {
@@ -91,9 +99,10 @@ Json LabelStats::summarize(const LabelRow& row) const {
   };
   if (record.status != "ok") {
     const bool listed =
-        is_failure(record.status) ? failed_.admits(0) : record.status == "no_face" && faceless_.admits(0);
+        is_failure(record.status) ? failed_.admits(0) : record.status == "no_face" && !is_frame && faceless_.admits(0);
     if (!listed && box.is_null()) return record.status;
-    return with_box({{"status", record.status}, {"path", shown(record.name)}, {"error", shown(record.error)}});
+    const std::string path(box.is_null() ? split_frame(record.name).file : record.name);
+    return with_box({{"status", record.status}, {"path", shown(path)}, {"error", shown(record.error)}});
   }
   const Class& of_class = classes_.at(row.label());
   const double confidence = row.probabilities.at(row.label());
@@ -112,11 +121,28 @@ Json LabelStats::summarize(const LabelRow& row) const {
 
 const std::string& LabelStats::status_in(const Json& summary) {
   static const std::string ok = "ok";
+  if (summary.is_array()) return status_in(summary.at(0));
   if (summary.is_string()) return summary.get_ref<const std::string&>();
   return summary.contains("status") ? summary.at("status").get_ref<const std::string&>() : ok;
 }
 
+void LabelStats::add_frame_row(const Json& summary) {
+  const Json& as_image = summary.at(0);
+  const std::string& status = status_in(as_image);
+  if (is_failure(status)) {
+    const bool is_first = timelines_.add_failure(summary.at(1));
+    repeated_failures_ += is_first ? 0 : 1;
+    return add_row(is_first ? as_image : Json(status));
+  }
+  add_row(as_image);
+  faceless_frames_ += status == "no_face" ? 1 : 0;
+  int label = -1;
+  if (status == "ok") label = as_image.is_number() ? as_image : as_image.at("class");
+  timelines_.add_row(summary.at(1), label);
+}
+
 void LabelStats::add_row(const Json& summary) {
+  if (summary.is_array()) return add_frame_row(summary);
   const std::string& status = status_in(summary);
   ++statuses_[status];
   if (summary.contains("box")) add_box(summary);
@@ -135,8 +161,12 @@ void LabelStats::add_row(const Json& summary) {
   least_certain_.offer(summary.at("confidence"), summary);
 }
 
+void LabelStats::count_image(const Json& summaries) {
+  if (std::ranges::none_of(summaries, &Json::is_array)) ++images_;
+}
+
 void LabelStats::add_image(const Json& summaries) {
-  count_image();
+  count_image(summaries);
   for (const Json& summary : summaries) add_row(summary);
 }
 
@@ -147,7 +177,7 @@ std::uint64_t LabelStats::count_of(const char* status) const {
 std::uint64_t LabelStats::failures() const {
   std::uint64_t total = 0;
   for (const auto& [status, count] : statuses_) total += is_failure(status) ? count : 0;
-  return total;
+  return total - repeated_failures_;
 }
 
 void LabelStats::require_readable() const {
@@ -156,9 +186,18 @@ void LabelStats::require_readable() const {
   throw Error("no image could be read. ", failed_.rows.empty() ? "" : cause_in(failed_.rows.begin()->second));
 }
 
+std::string LabelStats::describe_inputs() const {
+  if (timelines_.videos() == 0) return counted(images_, "image");
+  return cat(images_ > 0 ? counted(images_, "image") + " and " : "", counted(timelines_.videos(), "video"));
+}
+
 std::string LabelStats::describe_faces() const {
-  std::string text = cat(counted(count_of("ok"), "face"), " labelled in ", counted(images_, "image"), ".");
-  if (count_of("no_face") > 0) text += cat(" No face in ", counted(count_of("no_face"), "image"), ".");
+  std::string text = cat(counted(count_of("ok"), "face"), " labelled in ", describe_inputs(), ".");
+  const std::uint64_t faceless = count_of("no_face") - faceless_frames_;
+  if (faceless > 0) text += cat(" No face in ", counted(faceless, "image"), ".");
+  if (timelines_.frames() > 0) {
+    text += cat(" Video: ", counted(timelines_.tracks(), "track"), " in ", counted(timelines_.frames(), "frame"), ".");
+  }
   if (count_of("too_small") > 0) text += cat(" Too small to label: ", counted(count_of("too_small"), "face"), ".");
   return text;
 }
@@ -178,6 +217,12 @@ Json LabelStats::page() const {
   const std::uint64_t faces = count_of("ok");
   Json page{{"faces", faces},
             {"images", images_},
+            {"inputs", describe_inputs()},
+            {"videos", timelines_.videos()},
+            {"frames", timelines_.frames()},
+            {"faceless_frames", faceless_frames_},
+            {"tracks", timelines_.tracks()},
+            {"timelines", timelines_.page()},
             {"lacks_pictures", lacks_pictures_},
             {"classes", Json::array()},
             {"too_small", count_of("too_small")},
@@ -187,7 +232,7 @@ Json LabelStats::page() const {
             {"failed", failed_.list()},
             {"failed_count", failures()},
             {"faceless", faceless_.list()},
-            {"faceless_count", count_of("no_face")}};
+            {"faceless_count", count_of("no_face") - faceless_frames_}};
   for (const auto& [name, gallery, count] : classes_) {
     const double fraction = double(count) / double(std::max<std::uint64_t>(faces, 1));
     page["classes"].push_back({{"name", name}, {"count", count}, {"fraction", fraction}, {"gallery", gallery.list()}});

@@ -4,6 +4,7 @@
 
 #include <swaflow/datasets/labels/journal.hpp>
 #include <swaflow/datasets/labels/rows.hpp>
+#include <swaflow/datasets/labels/timelines.hpp>
 
 namespace swaflow {
 
@@ -16,11 +17,13 @@ class LabelStats {
   /// A thumbnail or a path goes into the summary only if the report would now show it.
   [[nodiscard]] Json summarize(const LabelRow& row) const;
   void add_row(const Json& summary);
-  /// The summaries of one image's rows.
+  /// The summaries of the rows of one image, or of one clip of a video.
   void add_image(const Json& summaries);
-  void count_image() { ++images_; }
+  /// The same, once `add_row` has had them.
+  void count_image(const Json& summaries);
 
-  [[nodiscard]] std::uint64_t images() const { return images_; }
+  /// A video counts as one.
+  [[nodiscard]] std::uint64_t images() const { return images_ + timelines_.videos(); }
   [[nodiscard]] const std::map<std::string, std::uint64_t>& statuses() const { return statuses_; }
   /// An Error unless some image could be read, whether or not it showed a face.
   void require_readable() const;
@@ -53,13 +56,20 @@ class LabelStats {
     std::uint64_t count = 0;
   };
 
+  [[nodiscard]] Json summarize_as_image(const LabelRow& row, bool is_frame) const;
+  void add_frame_row(const Json& summary);
   /// Null unless the report would now show the row's photo.
   [[nodiscard]] Json box_in_photo(const LabelRow& row) const;
   void add_box(const Json& summary);
   [[nodiscard]] std::uint64_t count_of(const char* status) const;
   [[nodiscard]] std::uint64_t failures() const;
+  /// "4 images and 1 video"
+  [[nodiscard]] std::string describe_inputs() const;
 
   std::uint64_t images_ = 0;
+  Timelines timelines_;
+  /// Rows of videos: those of frames without a face, and the failures after a video's first.
+  std::uint64_t faceless_frames_ = 0, repeated_failures_ = 0;
   /// Some faces were labelled by a run that kept no thumbnails.
   bool lacks_pictures_ = false;
   std::vector<Class> classes_;

@@ -7,6 +7,7 @@
 #include <swaflow/core/outputs.hpp>
 #include <swaflow/core/settings.hpp>
 #include <swaflow/datasets/labels/record.hpp>
+#include <swaflow/datasets/labels/video_columns.hpp>
 #include <swaflow/datasets/part.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 
@@ -89,12 +90,19 @@ std::vector<std::string> LabelStore::changes_since(Json before) const {
 
 void LabelStore::load(const LabelReader& reader) {
   const Json& entry = reader.entry();
-  if (entry.contains("origin")) has_byte_order_mark_ = reader.piece().starts_with(byte_order_mark);
+  if (entry.contains("origin")) {
+    has_byte_order_mark_ = reader.piece().starts_with(byte_order_mark);
+    options_.format.video = has_video_columns(entry);
+    result_.record["format"] = entry.at("format");
+  }
   is_ascii_ = is_ascii_ && is_ascii(reader.piece());
   if (!entry.contains("input")) return;
   const std::uint64_t key = hash_text(input_in(entry));
   const bool retry = is_retry(reader);
-  done_.add({key, fingerprint_in(entry), static_cast<std::uint32_t>(entry.at("sum").get<std::uint64_t>()), retry});
+  done_.add({key, fingerprint_in(entry), static_cast<std::uint32_t>(entry.at("sum").get<std::uint64_t>()), retry,
+             entry.contains("tracks")});
+  last_clips_.erase(key);
+  if (entry.contains("tracks")) last_clips_[key] = {entry.at("clip"), entry.at("tracks").get<std::string>()};
   if (entry.contains("replaces")) replaced_.insert(key);
   if (!retry) result_.stats.add_image(entry.at("rows"));
 }
@@ -112,9 +120,15 @@ bool LabelStore::is_obsolete(const DoneInputs::Input& input) const {
   return input.state == State::to_redo || (input.state == State::not_met && (input.retry || options_.drop_unmet));
 }
 
+const ClipEnd* LabelStore::last_clip_of(std::string_view name) const {
+  return done_.resumes(name) ? &last_clips_.at(hash_text(name)) : nullptr;
+}
+
 void LabelStore::begin() {
   if (std::exchange(begun_, true)) return;
-  const std::string header = options_.format.header();
+  RowFormat& format = options_.format;
+  if (!file_ && !format.json && !format.video) format.video = options_.expects_video && options_.expects_video();
+  const std::string header = format.header();
   is_ascii_ = is_ascii_ && is_ascii(header);
   if (!file_) return write_to_stream(header);
   result_.record["finished"] = false;
@@ -131,7 +145,24 @@ void LabelStore::write_to_stream(std::string_view text) const {
   write_standard_output(text);
 }
 
+void LabelStore::allow_video_rows() {
+  if (file_) {
+    begin();
+    add_video_columns(*file_, options_.format.json);
+    rows_ = with_video_cells(rows_, options_.format.json);
+    result_.record["format"] = video_format_version;
+  } else if (begun_ && !options_.format.json) {
+    if (std::exchange(warned_of_header_, true)) return;
+    result_.warnings.emplace_back(
+        "A video came after the header had been printed, so its times are in the column 'path', and it has no tracks. "
+        "Use --out or --format jsonl to get both columns.");
+    return;
+  }
+  options_.format.video = true;
+}
+
 void LabelStore::add_row(const LabelRow& row) {
+  if (!options_.format.video && split_frame(row.record.name).time) allow_video_rows();
   summaries_.push_back(result_.stats.summarize(row));
   result_.stats.add_row(summaries_.back());
   rows_ += options_.format.line(row);
@@ -140,18 +171,22 @@ void LabelStore::add_row(const LabelRow& row) {
   write_to_stream(std::exchange(rows_, {}));
 }
 
-void LabelStore::end_input(const std::string& name, FileFingerprint fingerprint,
-                           std::optional<std::uint64_t> position) {
-  result_.stats.count_image();
+void LabelStore::end_input(const std::string& name, FileFingerprint fingerprint, std::optional<std::uint64_t> position,
+                           const std::optional<ClipEnd>& clip) {
   Json summaries = std::exchange(summaries_, Json::array());
+  result_.stats.count_image(summaries);
   const std::string rows = std::exchange(rows_, {});
   if (!file_) return;
   begin();
   Json entry{
       {"input", journal_name(name)}, {"stamp", {fingerprint.size, fingerprint.time}}, {"rows", std::move(summaries)}};
   if (position) entry["at"] = *position;
-  if (const DoneInputs::Input* old = done_.find(name); old && DoneInputs::mark_redone(*old)) {
-    if (old->fingerprint == fingerprint && old->checksum == static_cast<std::uint32_t>(hash_text(rows))) return;
+  if (clip) entry["clip"] = clip->number;
+  if (clip && clip->tracks) entry["tracks"] = *clip->tracks;
+  const DoneInputs::Input* old = done_.resumes(name) ? nullptr : done_.find(name);
+  if (old && DoneInputs::mark_redone(*old)) {
+    if (!clip && old->fingerprint == fingerprint && old->checksum == static_cast<std::uint32_t>(hash_text(rows)))
+      return;
     entry["replaces"] = true;
     replaced_.insert(old->key);
   }
@@ -212,7 +247,7 @@ void LabelStore::warn_of_removed() {
   // Only hashes of the names are in memory.
   NameSample removed;
   for (LabelReader reader(options_.out); reader.next_entry();) {
-    if (!reader.entry().contains("input")) continue;
+    if (!reader.entry().contains("input") || reader.entry().value("clip", 0) > 0) continue;
     const std::string name = input_in(reader.entry());
     if (const DoneInputs::Input* input = done_.find(name); input && is_removed(*input)) removed.add(name);
   }

@@ -21,6 +21,15 @@ struct LabelStoreOptions {
   bool overwrite = false;
   /// The rows of inputs that this run does not meet are outdated. Otherwise they stay.
   bool drop_unmet = false;
+  /// Asked before a stream's CSV header, which cannot gain a video's columns later.
+  std::function<bool()> expects_video{};
+};
+
+/// A video's rows are written clip by clip, so that a run can resume inside it.
+struct ClipEnd {
+  std::uint64_t number = 0;
+  /// The state of the tracks, from which the next clip goes on. Nothing after the last clip.
+  std::optional<std::string> tracks{};
 };
 
 /// Writes a label file, or resumes it. Inputs that have changed, or that failed for a reason outside them, are not
@@ -50,9 +59,15 @@ class LabelStore {
     return done_.is_done(name, look);
   }
 
+  /// Once `is_done` has been asked about a video: the last clip that earlier runs have written, if this run goes on
+  /// from there. Safe from any thread.
+  [[nodiscard]] const ClipEnd* last_clip_of(std::string_view name) const;
+
   void add_row(const LabelRow& row);
-  /// The rows since the last call are all of this input's. A part gives its `position` among the whole job's inputs.
-  void end_input(const std::string& name, FileFingerprint fingerprint, std::optional<std::uint64_t> position = {});
+  /// The rows since the last call are all of this input's, or of its `clip`. A part gives its `position` among the
+  /// whole job's inputs.
+  void end_input(const std::string& name, FileFingerprint fingerprint, std::optional<std::uint64_t> position = {},
+                 const std::optional<ClipEnd>& clip = {});
   /// Makes the inputs that have ended durable. `end_input` does that too, a few times a second.
   void commit();
   /// `totals` are more keys for NAME.json. A part needs "listing" among them.
@@ -65,6 +80,7 @@ class LabelStore {
   [[nodiscard]] bool is_retry(const LabelReader& reader) const;
   [[nodiscard]] bool is_obsolete(const DoneInputs::Input& input) const;
   void begin();
+  void allow_video_rows();
   void write_to_stream(std::string_view text) const;
   void remove_superseded();
   void warn_of_removed();
@@ -77,7 +93,10 @@ class LabelStore {
   bool begun_ = false;
   bool has_byte_order_mark_ = false;
   bool is_ascii_ = true;
+  bool warned_of_header_ = false;
   DoneInputs done_;
+  /// Of the unfinished videos, by the hashes of their names.
+  std::unordered_map<std::uint64_t, ClipEnd> last_clips_;
   std::unordered_set<std::uint64_t> replaced_;
   std::chrono::steady_clock::time_point next_commit_;
   /// Of the input that has yet to end.

@@ -5,11 +5,13 @@
 
 #include <swaflow/datasets/codecs/decode.hpp>
 #include <swaflow/datasets/storage/storage.hpp>
+#include <swaflow/datasets/video/frame_name.hpp>
 
 namespace swaflow {
 
 std::string EntryReader::read(const Catalog::Entry& entry) {
   if (entry.record.status != "ok") throw BadItem(entry.record.status.c_str(), entry.record.error);
+  if (split_frame(entry.record.name).time) throw BadItem("unsupported", "A video's frame has no file of its own.");
   try {
     return entry.member.empty() ? read_image_file(entry.file) : members_.read(entry.file, entry.member);
   } catch (const BadItem& bad) {

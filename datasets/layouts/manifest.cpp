@@ -8,6 +8,7 @@
 #include <swaflow/datasets/layouts/layouts.hpp>
 #include <swaflow/datasets/layouts/stored_faces.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
+#include <swaflow/datasets/video/frame_name.hpp>
 
 namespace swaflow::detail {
 namespace {
@@ -43,6 +44,7 @@ class RowReader {
     split_ = csv_.column("split");
     if (!split_) split_ = find_split_column();
     if (is_label_file(csv_)) status_ = csv_.column("status");
+    if (status_ && csv_.column("track")) time_ = csv_.column("time");
     if (status_ && csv_.column("labelled_by")) shards_ = csv_.column("shards");
     for (const char* name : {"face", "score", "rotation"}) numbers_[name] = status_ ? csv_.column(name) : Column();
   }
@@ -88,6 +90,14 @@ class RowReader {
     return static_cast<float>(value);
   }
 
+  /// A label file gives a frame's time in a column of its own.
+  [[nodiscard]] std::string path() const {
+    if (!time_ || is_missing(csv_[*time_])) return csv_[path_];
+    const double seconds = csv_.number(*time_);
+    if (seconds < 0 || seconds > largest_number) throw csv_.error("the time ", seconds, " is out of range.");
+    return frame_name(csv_[path_], std::llround(seconds * 1000));
+  }
+
   Row read_row() {
     const std::string label = label_from(csv_[label_], options_);
     if (!is_utf8(unescape_path(label)))
@@ -101,10 +111,13 @@ class RowReader {
 
     const bool is_stored = shards_ && !is_missing(csv_[*shards_]);
     const cv::Rect2f box = box_ ? box_->read(csv_) : cv::Rect2f();
-    Row row{is_stored ? stored_.find(csv_, csv_[*shards_], csv_[path_], box) : finder_.find(csv_, csv_[path_]), label,
+    Row row{is_stored ? stored_.find(csv_, csv_[*shards_], path(), box) : finder_.find(csv_, path()), label,
             key_of(join(csv_.fields()))};
     row.entry.split = split_ && !has_split ? "train" : *split;
     if (group_ && !is_missing(csv_[*group_])) row.entry.group = folded(label_from(csv_[*group_], options_));
+    // The frames of one video must not be drawn into different splits.
+    const FrameName frame = split_frame(row.entry.record.name);
+    if (frame.time && row.entry.group.empty()) row.entry.group = frame.file;
     if (is_stored) return row;
     Record& record = row.entry.record;
     record.box = box;
@@ -119,7 +132,7 @@ class RowReader {
   ImageFinder finder_;
   StoredFaces stored_;
   std::size_t path_ = 0, label_ = 0;
-  Column split_, group_, status_, shards_;
+  Column split_, group_, status_, shards_, time_;
   std::optional<BoxColumns> box_;
   std::map<std::string, Column> numbers_;
 };
@@ -198,15 +211,19 @@ void merge_rows(std::vector<Row> rows, Catalog& catalog) {
     labels.push_back(std::move(row.label));
   }
   assign_labels(catalog, labels);
-  using Face = std::tuple<std::string, int, std::string, std::array<float, 4>>;
+  using Face = std::tuple<std::string, int, std::optional<Milliseconds>, std::string, std::array<float, 4>>;
   std::map<Face, std::size_t> places;
   std::vector<Catalog::Entry> faces;
   std::vector<std::map<std::uint64_t, int>> opinions;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     Catalog::Entry& entry = catalog.entries[i];
     const auto [label, box] = std::pair(entry.record.label, entry.record.box);
-    const auto [place, added] = places.emplace(
-        Face{image_of(entry), entry.page, entry.split, {box.x, box.y, box.width, box.height}}, faces.size());
+    const auto [place, added] = places.emplace(Face{image_of(entry),
+                                                    entry.page,
+                                                    split_frame(entry.record.name).time,
+                                                    entry.split,
+                                                    {box.x, box.y, box.width, box.height}},
+                                               faces.size());
     if (added) faces.push_back(std::move(entry));
     opinions.resize(faces.size());
     if (label >= 0) opinions[place->second].emplace(rows[i].key, label);
@@ -234,8 +251,9 @@ void merge_rows(std::vector<Row> rows, Catalog& catalog) {
 void sort_for_reading(std::vector<Row>& rows) {
   std::unordered_map<std::string, std::size_t> files;
   for (const Row& row : rows) files.emplace(row.entry.file, files.size());
-  std::ranges::stable_sort(
-      rows, {}, [&](const Row& row) { return std::pair(files.at(row.entry.file.native()), row.entry.position); });
+  std::ranges::stable_sort(rows, {}, [&](const Row& row) {
+    return std::tuple(files.at(row.entry.file.native()), row.entry.position, split_frame(row.entry.record.name).time);
+  });
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <swaflow/datasets/storage/file_type.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 #include <swaflow/datasets/tables/words.hpp>
+#include <swaflow/datasets/video/frame_name.hpp>
 
 namespace swaflow::detail {
 namespace {
@@ -39,6 +40,7 @@ bool looks_garbled(const std::string& cell) {
 }
 
 std::pair<std::string, int> split_page(const std::string& name) {
+  if (const FrameName frame = split_frame(name); frame.time) return {std::string(frame.file), 0};
   const auto mark = name.rfind('#');
   const auto page = mark == std::string::npos ? std::nullopt : whole_number(name.substr(mark + 1));
   if (page > 1 && among(extension_of(name.substr(0, mark)), ".tif .tiff")) return {name.substr(0, mark), *page - 1};

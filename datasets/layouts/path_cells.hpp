@@ -12,7 +12,7 @@ using Spelling = std::string (*)(const std::string& cell);
 std::span<const Spelling> path_spellings();
 /// Whether it seems to have been saved in the wrong encoding.
 bool looks_garbled(const std::string& cell);
-/// "scan.tif#2" is a page, unless a file has that very name.
+/// "scan.tif#2" is a page, unless a file has that very name. A video's frame is its page 0.
 std::pair<std::string, int> split_page(const std::string& name);
 
 }  // namespace swaflow::detail

@@ -6,6 +6,7 @@
 
 #include <swaflow/datasets/layouts/entry_reader.hpp>
 #include <swaflow/datasets/layouts/layouts.hpp>
+#include <swaflow/datasets/layouts/video_frames.hpp>
 #include <swaflow/datasets/storage/archive.hpp>
 #include <swaflow/datasets/storage/skip_rules.hpp>
 #include <swaflow/datasets/tables/parquet.hpp>
@@ -65,6 +66,10 @@ Source::Source(fs::path path, const std::vector<std::string>& exclude) : root(st
     // A Parquet file without images may list them by their paths.
     is_table_ = images.empty() && is_parquet(root) && !fs::is_directory(root);
     if (is_table_) sidecars.push_back({root.filename(), root.filename()});
+  } else if (type == FileType::Kind::video) {
+    images.push_back(
+        {.record = {.name = root.filename(), .status = "unsupported", .error = unread_video_error}, .file = root});
+    paths.push_back(root.filename());
   } else if (type == FileType::Kind::other || type == FileType::Kind::unknown) {
     is_table_ = true;
     sidecars.push_back({root.filename(), root.filename()});
@@ -101,6 +106,10 @@ void Source::list(const std::vector<std::string>& exclude) {
     }
     if (found->kind != Kind::file) previous = entry;
 
+    if (found->is_video) {
+      entry.record.status = "unsupported";
+      entry.record.error = unread_video_error;
+    }
     if (found->kind == Kind::failure) {
       entry.record.status = found->status;
       entry.record.error = found->error;

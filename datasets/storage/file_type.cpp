@@ -17,7 +17,9 @@ FileType unsupported(std::string_view what, std::string_view advice = "Export it
   return {Kind::unsupported, Codec::none, cat(what, " is not supported. ", advice)};
 }
 FileType pdf() { return unsupported("PDF", "Export its pages as images."); }
-FileType video() { return unsupported("Video", "Export its frames as images."); }
+FileType video() {
+  return {Kind::video, Codec::none, "Video is not one image. 'swaflow label' reads it, unless it has an image's name."};
+}
 FileType other_archive(std::string_view what) { return unsupported(what, "Repack it as tar or zip."); }
 
 /// Most RAW formats are TIFF files whose first image is only a preview.
@@ -30,6 +32,14 @@ bool is_raw_tiff(std::string_view bytes) {
   return mark.starts_with("CR\2") || mark.starts_with("IIII") || tiff_tag(bytes, dng_version) ||
          tiff_tag(bytes, photometric) == color_filter_array ||
          (is_preview && tiff_tag(bytes, make) && tiff_tag(bytes, sub_directories));
+}
+
+/// MPEG-TS has no header, but each packet starts with the same byte.
+bool is_transport_stream(std::string_view bytes) {
+  constexpr std::size_t packet_size = 188, packets_checked = 8;
+  std::size_t packets = 0;
+  while (packets < packets_checked && big_endian(bytes, packets * packet_size, 1) == 'G') ++packets;
+  return packets == packets_checked && bytes.find('\0') != std::string_view::npos;
 }
 
 FileType type_of_brand(std::string_view brand) {
@@ -58,6 +68,7 @@ FileType type_of_bytes(std::string_view bytes) {
     return {Kind::archive};
   if (at(0, "IIRO", "IIRS", "MMOR", "IIU\0"sv, "FUJIFILMCCD", "FOVb", "\0MRM"sv) || at(6, "HEAPCCDR"))
     return image(Codec::raw);
+  if (is_transport_stream(bytes)) return video();
   if (at(0, "%PDF")) return pdf();
   if (at(0, "\x1a\x45\xdf\xa3", "FLV\1", "\0\0\1\xba"sv, "\x30\x26\xb2\x75") || at(8, "AVI ") ||
       at(4, "moov", "mdat")) {

@@ -88,13 +88,14 @@ MemberWalker::Found MemberWalker::open(const Archive::Member& member, const std:
     levels_.push_back({name, std::make_unique<Archive>(archive, std::move(bytes)), guessed});
     return {};
   }
-  if (type.kind != Type::image) return count_skipped(name, extension_of(name));
+  if (type.kind != Type::image && type.kind != Type::video) return count_skipped(name, extension_of(name));
   if (member.size > options_.max_bytes) throw too_large(options_.max_bytes);
   WalkEntry entry{.kind = WalkEntry::Kind::member,
                   .name = name,
                   .size = member.size,
                   .modified = member.modified,
-                  .local_time = member.local_time};
+                  .local_time = member.local_time,
+                  .is_video = type.kind == Type::video};
   if (!options_.read_members) return entry;
   if (member.skippable && options_.wants_member && !options_.wants_member(entry)) return entry;
   bytes.reserve(member.size.value_or(0) + 1);

@@ -112,6 +112,7 @@ struct Walker::State {
     const std::string path = entry.name;
     if (type.kind == Type::unknown) type = type_of_file(path);
     if (type.kind == Type::unsupported) throw BadItem("unsupported", type.text);
+    entry.is_video = type.kind == Type::video;
     if (type.kind == Type::shard) entry.kind = Entry::Kind::shard;
     if (type.kind == Type::unknown && via == Via::folder) return count_skipped(path, extension_of(path));
     if (type.kind == Type::archive) entry.kind = Entry::Kind::archive;

@@ -1,10 +1,14 @@
 #include <swaflow/nodes/faces/face_finder.hpp>
 
+#include <unistd.h>
+
 #include <opencv2/core.hpp>
 
 #include <swaflow/datasets/codecs/region_decoder.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
+#include <swaflow/nodes/faces/frame_appearance.hpp>
 #include <swaflow/nodes/sources/shard_reader.hpp>
+#include <swaflow/nodes/sources/video_clips.hpp>
 #include <swaflow/nodes/transforms/geometry.hpp>
 
 namespace swaflow {
@@ -93,15 +97,50 @@ void FaceFinder::detect(const ImageFile& file, DecodeGuard& guard, const Emit& e
     detected.finder = shared_from_this();
     return emit(std::move(detected));
   };
-  if (file.pixels.empty()) return detect_pages(file, guard, emit_ours);
-  Detections found;
-  if (file.is_face) {
-    found = {from_shard(file)};
-  } else {
-    const cv::Mat checked = LazyImage(file.pixels).pixels();
-    found = detect_image(file, {checked, checked.size(), {{}, checked.size()}}, {}, false, lease_detector().get());
+  if (file.fields.contains(clip_field)) {
+    const PendingClip pending = std::move(*file.field<std::shared_ptr<PendingClip>>(clip_field));
+    return detect_clip(file, *pending.clip, guard, emit_ours);
   }
-  for (DetectedFace& detected : found) emit_ours(std::move(detected));
+  if (file.pixels.empty()) return detect_pages(file, guard, emit_ours);
+  for (DetectedFace& detected : file.is_face ? Detections{from_shard(file)} : detect_pixels(file, nullptr)) {
+    emit_ours(std::move(detected));
+  }
+}
+
+FaceFinder::Detections FaceFinder::detect_pixels(const ImageFile& file, faces::Follower* follower) {
+  const cv::Mat pixels = LazyImage(file.pixels).pixels();
+  const cv::Rect whole({}, pixels.size());
+  Detections found = detect_image(file, {pixels, whole.size(), whole}, {}, false, lease_detector().get(), follower);
+  if (!split_frame(file.name()).time || pixels.channels() != 3) return found;
+  const auto frame = faces::Appearance::of(pixels, whole);
+  for (DetectedFace& detected : found) {
+    detected.fields[appearance_field] = FrameAppearance{frame, faces::Appearance::of(pixels, detected.record.box)};
+  }
+  return found;
+}
+
+void FaceFinder::detect_clip(const ImageFile& file, const VideoClip& clip, DecodeGuard& guard, const Emit& emit) {
+  faces::Follower follower;
+  Milliseconds time = clip.start;
+  const pid_t process = ::getpid();
+  const auto detect_frame = [&](VideoFrame decoded) {
+    guard.require_running();
+    // A trial in a child process only decodes, since the rest takes locks that another thread may have held.
+    if (::getpid() != process) return;
+    time = decoded.time;
+    ImageFile frame = image_file_of(file.name(), std::move(decoded));
+    frame.fields = file.fields;
+    frame.fields.erase(clip_field);
+    for (DetectedFace& detected : frame.pixels.empty() ? Detections{{frame}} : detect_pixels(frame, &follower)) {
+      emit(std::move(detected));
+    }
+  };
+  try {
+    guard.run(
+        frame_name(file.name(), clip.start), [&] { return clip.decoding_bytes; }, [&] { clip.decode(detect_frame); });
+  } catch (const BadItem& bad) {
+    emit({image_file_of(file.name(), {time, {}, bad.status(), bad.what()})});
+  }
 }
 
 DetectedFace FaceFinder::from_shard(const ImageFile& file) const {
@@ -159,7 +198,8 @@ void FaceFinder::detect_pages(const ImageFile& file, DecodeGuard& guard, const E
 }
 
 FaceFinder::Detections FaceFinder::detect_image(const Annotation& page, const Image& image, Photo::Decode decode,
-                                                bool random_access, faces::Detector* detector) const {
+                                                bool random_access, faces::Detector* detector,
+                                                faces::Follower* follower) const {
   const Record& given = page.record;
   const cv::Rect2f whole({}, cv::Size2f(image.size));
   if (given.box.empty() ? !detector : given.box == whole) return {whole_image(page, image, given.rotation)};
@@ -176,7 +216,8 @@ FaceFinder::Detections FaceFinder::detect_image(const Annotation& page, const Im
 
   const faces::SearchOptions search{float(options_.min_score), options_.search_side, options_.turns, framing_,
                                     crop_side()};
-  faces::Found found = faces::search(*detector, photo, search);
+  faces::Found found = follower ? follower->find(*detector, photo, *split_frame(page.name()).time, search)
+                                : faces::search(*detector, photo, search);
   if (found.faces.empty()) return {failed(page, "no_face")};
   if (!found.is_crop) return describe(page, std::move(photo), std::move(found.faces), detector);
   DetectedFace detected = whole_image(page, image, found.faces.front().rotation);

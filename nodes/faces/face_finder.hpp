@@ -3,11 +3,13 @@
 #include <mutex>
 
 #include <swaflow/datasets/codecs/decode.hpp>
-#include <swaflow/model/faces/search.hpp>
+#include <swaflow/model/faces/follower.hpp>
 #include <swaflow/nodes/faces/face_steps.hpp>
 #include <swaflow/nodes/transforms/decode_guard.hpp>
 
 namespace swaflow {
+
+class VideoClip;
 
 /// Detects, aligns and crops the faces of image files. Safe from any thread.
 /// A result whose record has another status than "ok" has no pixels.
@@ -19,7 +21,7 @@ class FaceFinder : public std::enable_shared_from_this<FaceFinder> {
   /// Takes a face, and gives the bytes that it keeps of it.
   using Emit = std::function<std::size_t(DetectedFace)>;
 
-  /// Emits at least one result for each page.
+  /// Emits at least one result for each page, and for each frame of a clip.
   void detect(const ImageFile& file, DecodeGuard& guard, const Emit& emit);
   [[nodiscard]] DetectedFace align(DetectedFace detected);
   [[nodiscard]] Sample crop(const DetectedFace& detected, int max_side) const;
@@ -39,8 +41,11 @@ class FaceFinder : public std::enable_shared_from_this<FaceFinder> {
 
   [[nodiscard]] DetectedFace from_shard(const ImageFile& file) const;
   void detect_pages(const ImageFile& file, DecodeGuard& guard, const Emit& emit);
+  void detect_clip(const ImageFile& file, const VideoClip& clip, DecodeGuard& guard, const Emit& emit);
+  /// With a follower, the pixels are its video's next frame.
+  Detections detect_pixels(const ImageFile& file, faces::Follower* follower);
   Detections detect_image(const Annotation& page, const Image& image, faces::Photo::Decode decode, bool random_access,
-                          faces::Detector* detector) const;
+                          faces::Detector* detector, faces::Follower* follower = nullptr) const;
   Detections describe(const Annotation& page, faces::Photo photo, std::vector<faces::Face> found,
                       faces::Detector* detector) const;
 

@@ -5,6 +5,7 @@
 #include <swaflow/nodes/faces/face_finder.hpp>
 #include <swaflow/nodes/faces/photo_preview.hpp>
 #include <swaflow/nodes/metadata.hpp>
+#include <swaflow/nodes/sources/video_clips.hpp>
 #include <swaflow/nodes/transforms/prepare.hpp>
 
 namespace swaflow {
@@ -59,7 +60,12 @@ class FindFacesNode : public Node {
 
   [[nodiscard]] Execution execution() const override { return {.parallel = true}; }
 
+  void declare(TypeMap& upstream) override { upstream.add(ReadsPixels{takes_clips_, options_.max_megapixels}); }
+
   void open() override {
+    // Without crops, each face holds its whole frame. And a node such as shuffle may hold more clips than there is room
+    // for.
+    *takes_clips_ = crops_ && context().input().in_source_order;
     Framing framing;
     int model_side = 0;
     if (options_.model || context().downstream().find<ModelChoice>()) {
@@ -103,6 +109,7 @@ class FindFacesNode : public Node {
  private:
   FindFaces options_;
   bool crops_;
+  std::shared_ptr<std::atomic<bool>> takes_clips_ = ReadsPixels().takes_clips;
   std::shared_ptr<FaceFinder> finder_;
   std::optional<DecodeGuard> guard_;
   std::function<bool(const std::string&)> wants_preview_;

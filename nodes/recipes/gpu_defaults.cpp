@@ -18,7 +18,7 @@ bool is_handful(const std::vector<std::string>& inputs) try {
   const auto count = [&](const fs::path& file) {
     using enum detail::FileType::Kind;
     const auto kind = detail::type_of_name(file.native()).kind;
-    files += kind == archive || kind == shard ? max_files_for_cpu + 1 : 1;
+    files += kind == archive || kind == shard || kind == video ? max_files_for_cpu + 1 : 1;
     return files <= max_files_for_cpu;
   };
   for (const fs::path input : inputs) {

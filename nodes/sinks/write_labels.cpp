@@ -16,7 +16,8 @@
 #include <swaflow/nodes/faces/photo_preview.hpp>
 #include <swaflow/nodes/metadata.hpp>
 #include <swaflow/nodes/sinks/save_crops.hpp>
-#include <swaflow/nodes/sources/walk.hpp>
+#include <swaflow/nodes/sinks/tracked_rows.hpp>
+#include <swaflow/nodes/sources/video_inputs.hpp>
 #include <swaflow/pipeline/batch.hpp>
 #include <swaflow/report/page.hpp>
 
@@ -115,19 +116,27 @@ class WriteLabelsNode : public Node {
   void plan(ReadRequest& /*output*/, std::span<ReadRequest> inputs) override {
     if (!store_->resumes()) return;
     inputs.front().skip = [this](const Origin& origin) {
-      return store_->is_done(name_of(origin), [&] {
+      const bool is_done = store_->is_done(name_of(origin), [&] {
         std::optional<WalkEntry> version = version_of(origin);
         // An earlier run read this file, so its folder was there then.
         if (!version && walk_) require_folder_of(origin.name());
         return version;
       });
+      const ClipTag* clip = clip_of(origin);
+      const ClipEnd* last_done = clip ? store_->last_clip_of(clip->name) : nullptr;
+      return is_done || (last_done && clip->number <= last_done->number);
     };
   }
 
   void accept(Item& item, Output& /*out*/) override {
-    if (input_ && name_of(*input_) != name_of(item.origin)) end_input();
+    const ClipTag* clip = clip_of(item.origin);
+    if (input_ && (name_of(*input_) != name_of(item.origin) || clip_of(*input_) != clip)) end_input();
     input_ = item.origin;
-    store_->add_row(row_of(item));
+    if (clip) {
+      tracks_of(clip->name).add(row_of(item), annotation_of(item));
+    } else {
+      store_->add_row(row_of(item));
+    }
     photo_key_limit_ = store_->stats().photo_key_limit();
   }
   void accept_failure(Item& item, Output& out) override { accept(item, out); }
@@ -164,6 +173,19 @@ class WriteLabelsNode : public Node {
     return walk_ ? origin.name() : std::format("{}#{}.{}", origin.name(), origin.epoch, origin.index);
   }
 
+  /// Only rows that are in their source's order can be tracked, and resumed clip by clip.
+  [[nodiscard]] const ClipTag* clip_of(const Origin& origin) const {
+    return in_source_order_ ? ClipTag::of(origin) : nullptr;
+  }
+
+  TrackedRows& tracks_of(const std::string& video) {
+    if (tracks_ && video == tracked_video_) return *tracks_;
+    tracked_video_ = video;
+    const ClipEnd* last_done = store_->last_clip_of(video);
+    return tracks_.emplace(last_done ? faces::Tracker(*last_done->tracks) : faces::Tracker(),
+                           [this](const LabelRow& row) { store_->add_row(row); });
+  }
+
   [[nodiscard]] LabelRow row_of(const Item& item) const {
     if (item.failure) {
       const Annotation annotation = annotation_of(item);
@@ -173,15 +195,25 @@ class WriteLabelsNode : public Node {
     if (!sample.prediction.classes) throw UsageError("the sample has lost its prediction.");
     LabelRow row{sample.record, sample.prediction.probabilities, sample.prediction.embedding};
     if (sample.fields.contains(crop_file_field)) row.crop_file = sample.field<std::string>(crop_file_field);
-    if (!options_.report.empty()) row.thumbnail = [&sample] { return image_uri(crop_of(sample)); };
+    if (!options_.report.empty()) row.thumbnail = [crop = crop_of(sample)] { return image_uri(crop); };
     return with_photo(std::move(row), sample);
   }
 
   void end_input() {
     const Origin input = *std::exchange(input_, {});
+    const ClipTag* clip = clip_of(input);
+    std::optional<ClipEnd> clip_end;
+    if (clip) {
+      tracks_->flush();
+      clip_end = {clip->number, clip->is_last ? std::nullopt : std::optional(tracks_->tracker().state())};
+    }
     store_->end_input(name_of(input), FileFingerprint::of(version_of(input).value_or(WalkEntry{})),
-                      part_ ? std::optional(input.index) : std::nullopt);
+                      part_ ? std::optional(input.index) : std::nullopt, clip_end);
     Progress progress{"label", store_->images()};
+    if (clip && !clip->is_last) {
+      --progress.done;
+      progress.detail = cat("at ", clip->start / 1000, " s of a video");
+    }
     if (walk_ && walk_->progress->total > 0) progress.total = std::max(walk_->progress->total.load(), progress.done);
     context().progress(progress);
   }
@@ -192,6 +224,7 @@ class WriteLabelsNode : public Node {
     LabelStoreOptions store{.out = options_.out, .overwrite = options_.overwrite, .drop_unmet = !in_source_order_};
     store.format = {options_.format == "jsonl" || (options_.format == "auto" && named_json), predictor.model.classes,
                     metadata().find<CropsSaved>() != nullptr, options_.embeddings};
+    if (walk_) store.expects_video = walk_->finds_video;
     store.origin = origin();
     Json& settings = store.origin["settings"];
     settings[escape_bytes(context().name()) + ".format"] = store.format.json ? "jsonl" : "csv";
@@ -249,6 +282,8 @@ class WriteLabelsNode : public Node {
   std::atomic<std::uint32_t> photo_key_limit_ = std::numeric_limits<std::uint32_t>::max();
   /// The input whose rows are arriving.
   std::optional<Origin> input_;
+  std::string tracked_video_;
+  std::optional<TrackedRows> tracks_;
 };
 
 void check_names(const WriteLabels& step) {

@@ -4,6 +4,7 @@
 
 #include <swaflow/datasets/codecs/decode.hpp>
 #include <swaflow/datasets/layouts/entry_reader.hpp>
+#include <swaflow/datasets/layouts/video_frames.hpp>
 #include <swaflow/model/faces/search.hpp>
 #include <swaflow/nodes/faces/crash_guard.hpp>
 #include <swaflow/nodes/sample.hpp>
@@ -26,6 +27,9 @@ std::vector<ImageFile> read_all(std::span<const Catalog::Entry* const> entries, 
   std::vector<ImageFile> files;
   for (const Catalog::Entry* entry : entries) try {
       ImageFile file{.page = entry->page, .pixels = entry->pixels};
+      if (const auto time = split_frame(entry->record.name).time; time && file.pixels.empty()) {
+        file.pixels = FrameReader().read(entry->file, entry->member, *time);
+      }
       if (file.pixels.empty()) {
         file.content = entry->member.empty() ? read_image_file(entry->file, max_file_bytes)
                                              : members.read(entry->file, entry->member);

@@ -34,7 +34,7 @@ std::string duration_text(double seconds) {
 /// Metadata, from a survey, as a shared pointer. It is filled in before the survey's end travels downstream.
 struct SurveyResult {
   std::map<std::string, std::uint64_t> types, skipped;
-  std::uint64_t images = 0;
+  std::uint64_t images = 0, videos = 0;
   /// How many images are timed, and when the first of them was sent.
   std::size_t timed = 0;
   Clock::time_point began;
@@ -56,6 +56,10 @@ class SurveyNode : public Node {
     while (!context().stop_token().stop_requested()) {
       std::optional<FileInput> input = inputs_->next();
       if (!input) break;
+      if (input->entry->is_video) {
+        ++(options_.videos ? result_->videos : result_->skipped["video"]);
+        continue;
+      }
       ++result_->types[type_of(input->file)];
       if (input->file.record.status != "ok") continue;
       if (place() == sample_.size() && std::ssize(sample_) < options_.sample) sample_.emplace_back();
@@ -63,7 +67,7 @@ class SurveyNode : public Node {
       ++result_->images;
       context().progress({"count", result_->images});
     }
-    result_->skipped = inputs_->digest().skipped;
+    result_->skipped.merge(inputs_->digest().skipped);
     result_->timed = sample_.size();
   }
 
@@ -119,6 +123,7 @@ class EstimateNode : public Node {
   bool produce(Output& /*out*/) override {
     std::string text;
     for (const auto& [type, count] : survey_->types) text += std::format("{:>10}  {}\n", count, type);
+    if (survey_->videos > 0) text += std::format("{:>10}  video, not in the estimate\n", survey_->videos);
     for (const auto& [type, count] : survey_->skipped) text += std::format("{:>10}  {}, skipped\n", count, type);
     write_output("-", text + (survey_->timed == 0 ? "There are no images to label.\n" : estimate()));
     return false;

@@ -8,6 +8,7 @@
 #include <swaflow/datasets/classes.hpp>
 #include <swaflow/datasets/layouts/entry_reader.hpp>
 #include <swaflow/datasets/layouts/member_index.hpp>
+#include <swaflow/datasets/layouts/video_frames.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 #include <swaflow/nodes/metadata.hpp>
 #include <swaflow/nodes/placeholders.hpp>
@@ -31,6 +32,7 @@ class ReadDatasetNode : public Node {
     const auto* earlier = context().downstream().find<EarlierData>();
     feeds_loader_ = context().downstream().find<FeedsLoader>() != nullptr;
     DataInfo data{.hash = list(earlier)};
+    list_frames(data.hash, earlier);
     context().note(cat("Reading ", options_.path, " as ", catalog_.format, ": ", catalog_.entries.size(), " images."));
     for (const std::string& note : catalog_.notes) context().note(note);
     for (const std::string& warning : catalog_.warnings) context().warn(warning);
@@ -121,6 +123,17 @@ class ReadDatasetNode : public Node {
     return hex(fingerprint(catalog_));
   }
 
+  /// Frames move the later entries, so they change the hash. A loader reads in any order, which is too slow for video.
+  void list_frames(std::string& hash, const EarlierData* earlier) {
+    frames_.emplace(context().threads());
+    if (!options_.videos || feeds_loader_ || std::ranges::none_of(catalog_.entries, is_whole_video)) return;
+    if (earlier && earlier->hash == hash) {
+      return context().warn("These shards were begun without the videos' frames. To take those, add --overwrite.");
+    }
+    expand_videos(catalog_, options_.fps, {.exclude = options_.exclude, .stop = context().stop_token()});
+    hash = hex(hash_text(hash + " with frames"));
+  }
+
   void read(const CatalogOptions& options) {
     catalog_ = read_catalog(options_.path, options);
     std::set<std::string> found;
@@ -145,12 +158,14 @@ class ReadDatasetNode : public Node {
   }
 
   [[nodiscard]] bool is_own(const Catalog::Entry& entry) const {
-    return !options_.part || options_.part->owns(entry.record.name);
+    return !options_.part || options_.part->owns(split_frame(entry.record.name).file);
   }
 
   [[nodiscard]] std::string name_of(const Catalog::Entry& entry) const {
     if (!options_.photos || entry.file.empty()) return entry.record.name;
-    return page_name(cat(entry.file, entry.member.empty() ? "" : "/", entry.member), entry.page);
+    const std::string file = cat(entry.file, entry.member.empty() ? "" : "/", entry.member);
+    const std::optional<Milliseconds> time = split_frame(entry.record.name).time;
+    return time ? frame_name(file, *time) : page_name(file, entry.page);
   }
 
   void send(std::size_t index, Output& out) {
@@ -172,11 +187,18 @@ class ReadDatasetNode : public Node {
     Origin origin = context().origin(index, epoch_);
     origin.tag = std::make_shared<InputTag>(input);
     if (skip_ && skip_(origin)) return;
-    // An archive may have to be read in order, and so here. Files are left to the parallel nodes that follow.
-    if (!entry.member.empty()) {
+    // An archive or a video may have to be read in order, and so here. Files are left to the parallel nodes that
+    // follow.
+    const std::optional<Milliseconds> time =
+        entry.file.empty() || record.status != "ok" ? std::nullopt : split_frame(record.name).time;
+    if (!entry.member.empty() || time) {
       input.file.path.clear();
       try {
-        input.file.content = members_ && record.status == "ok" ? members_->read(index) : reader_.read(entry);
+        if (time) {
+          input.file.pixels = frames_->read(entry.file, entry.member, *time);
+        } else {
+          input.file.content = members_ && record.status == "ok" ? members_->read(index) : reader_.read(entry);
+        }
       } catch (const BadItem& bad) {
         if (feeds_loader_ && record.status == "ok") {
           mark_as_placeholder(input.file, bad, context());
@@ -194,6 +216,7 @@ class ReadDatasetNode : public Node {
   Classes classes_;
   bool feeds_loader_ = false;
   EntryReader reader_;
+  std::optional<FrameReader> frames_;
   /// When shuffling.
   std::optional<MemberIndex> members_;
   std::vector<std::size_t> order_;
@@ -265,6 +288,10 @@ Schema<ReadDataset> ReadDataset::schema() {
       .param("boxes", &ReadDataset::boxes, "The unit of a table's boxes. none ignores them.",
              {.choices = {"auto", "pixels", "fractions", "percent", "none"}, .adjustable = true})
       .param("limit", &ReadDataset::limit, "Give only this many images, from every split and class. 0 gives all.")
+      .param("fps", &ReadDataset::fps, "The frames to take from each second of a video. 0 takes every frame.",
+             {.min = 0, .max = 1000})
+      .param("videos", &ReadDataset::videos, "Take frames from videos. A Python loader takes none.",
+             {.adjustable = true})
       .param("affectnet_classes", &ReadDataset::affectnet_classes, "7 leaves out contempt.", {.min = 7, .max = 8})
       .param("undersample", &ReadDataset::undersample,
              "Cut the largest classes of train until about this many images are left. 0 keeps all.")

@@ -35,6 +35,8 @@ struct ReadDataset {
   std::vector<std::string> split{};
   bool shuffle = false;
   int epochs = 1;
+  double fps = 2;
+  bool videos = true;
 
   static Schema<ReadDataset> schema();
   [[nodiscard]] std::unique_ptr<Node> make() const;

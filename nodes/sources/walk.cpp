@@ -8,6 +8,7 @@
 #include <swaflow/datasets/storage/file_type.hpp>
 #include <swaflow/nodes/metadata.hpp>
 #include <swaflow/nodes/placeholders.hpp>
+#include <swaflow/nodes/sources/video_inputs.hpp>
 
 namespace swaflow {
 namespace {
@@ -48,7 +49,8 @@ class WalkNode : public FileSource {
     // A missing input is an error before any output is made.
     static_cast<void>(Walker(options_.inputs, {.list = fs::is_other(options_.list) ? "" : options_.list}));
     if (options_.part) division_ = choose_division();
-    metadata().set(WalkInfo{options_.inputs, progress_, division_});
+    metadata().set(
+        WalkInfo{options_.inputs, progress_, division_, [this] { return finds_video(context(), options_, walk_); }});
   }
 
   void start() override {
@@ -57,13 +59,19 @@ class WalkNode : public FileSource {
     options.read_ahead = read_ahead_for(context().threads(), options_.read_ahead_megabytes);
     const auto wants = [this](const FileInput& input) { return !is_skipped(input); };
     inputs_.emplace(options_.inputs, std::move(options), options_.part, wants, division_);
+    videos_.emplace(context(), options_);
   }
 
   void interrupt() override { inputs_.reset(); }
 
   bool produce(Output& out) override {
     for (int i = 0; i < inputs_a_call; ++i) {
-      if (!FileSource::produce(out)) return end();
+      const bool has_given = !videos_->is_open() && FileSource::produce(out);
+      if (videos_->is_open()) {
+        videos_->send_next(out);
+        break;
+      }
+      if (!has_given && listed_all_) return end();
       // The first rows need not wait for a full batch.
       if (given_ == 1) out.mark(Marker::flush);
       // The next line of a list may be long in coming.
@@ -84,8 +92,13 @@ class WalkNode : public FileSource {
     return earlier ? *earlier : options_.division();
   }
 
+  /// It gives nothing for a video, and not only at the end.
   std::optional<FileInput> next() override {
     std::optional<FileInput> input = inputs_->next();
+    listed_all_ = !input;
+    if (input && input->entry->is_video && (!options_.videos || !is_skipped(*input)))
+      input = videos_->take(std::move(*input));
+    if (videos_->is_open()) ++given_;
     if (!input) return input;
     ++given_;
     last_was_light_ = input->file.bytes() < light_input_bytes;
@@ -95,6 +108,7 @@ class WalkNode : public FileSource {
   bool end() {
     progress_->total = given_;
     progress_->listing = inputs_->digest();
+    for (const auto& [kind, count] : videos_->skipped()) progress_->listing.skipped[kind] += count;
     progress_->ended = true;
     if (division_ == Division::archives) {
       context().note(cat("Part ", options_.part->text(), " has ", given_, " images. The parts divide by archive."));
@@ -132,7 +146,9 @@ class WalkNode : public FileSource {
   WalkOptions walk_;
   Division division_ = Division::images;
   std::optional<InputReader> inputs_;
+  std::optional<VideoInputs> videos_;
   std::uint64_t given_ = 0;
+  bool listed_all_ = false;
   bool last_was_light_ = true;
   std::shared_ptr<WalkProgress> progress_ = std::make_shared<WalkProgress>();
   std::jthread counter_;
@@ -174,7 +190,7 @@ std::string describe_skipped(const std::map<std::string, std::uint64_t>& counts)
 Schema<Walk> Walk::schema() {
   return with_inputs(Schema<Walk>(
       "walk",
-      "Finds the images in files, folders, archives and shards: inputs as given, folders "
+      "Finds the images and the videos' frames in files, folders, archives and shards: inputs as given, folders "
       "sorted bytewise, members as stored. Nothing is extracted. Bins, snapshots and thumbnails are skipped."));
 }
 

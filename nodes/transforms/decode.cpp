@@ -3,6 +3,7 @@
 #include <swaflow/datasets/codecs/decode.hpp>
 #include <swaflow/datasets/storage/walker.hpp>
 #include <swaflow/nodes/placeholders.hpp>
+#include <swaflow/nodes/sources/video_clips.hpp>
 #include <swaflow/nodes/transforms/decode_guard.hpp>
 
 namespace swaflow {
@@ -17,6 +18,8 @@ class DecodeNode : public Node {
   explicit DecodeNode(Decode step) : step_(step) {}
 
   [[nodiscard]] Execution execution() const override { return {.parallel = true, .one_to_one = placeholders_}; }
+
+  void declare(TypeMap& upstream) override { upstream.add(ReadsPixels{.max_megapixels = step_.max_megapixels}); }
 
   void open() override {
     guard_.emplace(context());

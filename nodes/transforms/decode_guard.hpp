@@ -27,6 +27,10 @@ class DecodeGuard {
   MemoryBudget::Reservation run(const std::string& name, const std::function<std::uint64_t()>& measure,
                                 const std::function<void()>& work);
 
+  /// For work that takes long.
+  void require_running() const {
+    if (stop_.stop_requested()) throw Stopped();
+  }
   /// Throws BadItem if the results of one file, which travel on together, have grown past their share of the memory.
   void require_room_for_results(std::uint64_t bytes) const;
 

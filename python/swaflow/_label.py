@@ -38,8 +38,8 @@ def read_rows(path: str) -> pd.DataFrame:
     return rows
 
 
-def from_paths(numbered: Iterator[tuple[int, Any]], exclude: str | Sequence[str]) -> Flow:
-    flow: Flow = nodes.walk([path for _, path in numbered], exclude=exclude)
+def from_paths(numbered: Iterator[tuple[int, Any]], exclude: str | Sequence[str], fps: float, videos: bool) -> Flow:
+    flow: Flow = nodes.walk([path for _, path in numbered], exclude=exclude, fps=fps, videos=videos)
     return flow
 
 
@@ -57,6 +57,8 @@ def label(
     model: str | os.PathLike[str] = "bundled",
     detector: str | os.PathLike[str] = "auto",
     exclude: str | Sequence[str] = (),
+    fps: float = 2,
+    videos: bool = True,
     report: str | os.PathLike[str] | None = None,
     crops: str | os.PathLike[str] | None = None,
     embeddings: bool = False,
@@ -69,11 +71,14 @@ def label(
     """A table with a row for each face, and for each image without one. Its columns are those of `swaflow label`.
 
     Args:
-        inputs: One or many of: paths of images, folders, archives and shards; arrays; PIL images; a file's bytes.
+        inputs: One or many of: paths of images, videos, folders, archives and shards; arrays; PIL images; an image
+            file's bytes.
         out: A .csv, .jsonl or .parquet file for the rows. The same call then resumes it, and so does the command.
         model: "bundled", "fast", a model file or a run's folder.
         detector: "yunet", "cascade", a file, or "none" for images that are face crops already.
         exclude: Shell patterns for files and folders to leave out.
+        fps: The frames to label in each second of a video. 0 labels every frame.
+        videos: False skips videos.
         report: An HTML file with counts, galleries and failures.
         crops: A folder in which to save each face.
         embeddings: Add a column with each face's features.
@@ -118,7 +123,7 @@ def label(
     tables: list[pd.DataFrame] = []
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         for are_paths, group in itertools.groupby(enumerate(given), lambda numbered: is_path(numbered[1])):
-            source = from_paths(group, exclude) if are_paths else from_memory(group)  # noqa: B031
+            source = from_paths(group, exclude, fps, videos) if are_paths else from_memory(group)  # noqa: B031
             tables.append(rows_of(source, word_of(out or Path(scratch, f"{len(tables)}.csv"))))
     if not tables:
         raise UsageError("there are no inputs to label.")

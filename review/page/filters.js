@@ -10,6 +10,8 @@ const COMPOUND = ["show", "confidence"];
 
 const controls = $("filters").elements;
 let onChange;
+/** The option of the track that was last asked for. */
+let trackOption;
 
 function setOptions(select, options) {
   const key = JSON.stringify(options);
@@ -38,6 +40,7 @@ function showOptions() {
     options.push(option(`show=status&status=${encodeURIComponent(status)}`, statusName(status), count));
   }
   if (others.length > 0) options.push(["show=everything", "Every row"]);
+  if (trackOption) options.push(trackOption);
   const { comparison } = state.progress;
   if (comparison) {
     options.push(option("show=differences", "the models differ", comparison.differing));
@@ -68,6 +71,12 @@ function changed() {
 export function setFilters(values) {
   for (const [name, usual] of Object.entries(DEFAULTS)) setValue(controls[name], values[name] ?? usual);
   changed();
+}
+
+export function showTrack(face) {
+  trackOption = [`show=track&face=${face.id}`, `Track ${face.track}`];
+  drawOptions();
+  setFilters({ show: trackOption[0], reviewed: "", order: "path" });
 }
 
 export function filterQuery() {

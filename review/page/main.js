@@ -9,6 +9,7 @@ import { get, post } from "./server.js";
 import { classNames, on, receive, state } from "./state.js";
 import { openSteps, startSteps } from "./steps.js";
 import { colored } from "./tile.js";
+import { selectTrack, viewTrack } from "./track.js";
 
 // In the order of the keyboard.
 const CLASS_KEYS = "1234567890";
@@ -45,7 +46,8 @@ const KEYS = {
   l: askForClass, a: grid.selectPage, n: grid.nextPage, pagedown: grid.nextPage, p: grid.previousPage,
   pageup: grid.previousPage, home: () => grid.moveTo(0), end: () => grid.moveTo(Infinity), " ": enlarge, d: addFace,
   ",": () => pickNeighbour(-1), ".": () => pickNeighbour(1), f: () => focusFilter("reviewed"),
-  "/": () => focusFilter("path"), t: openSteps, "?": () => $("help").showModal(), escape,
+  "/": () => focusFilter("path"), t: openSteps, "?": () => $("help").showModal(), escape, v: viewTrack,
+  s: selectTrack,
 };
 // While a box is being drawn, no key may act on the face beside it.
 const DRAFT_KEYS = { r: rotateDraft, l: askForClass, z: cancelDraft, backspace: cancelDraft, escape };

@@ -3,6 +3,7 @@ import { $, element, percent } from "./dom.js";
 import { get, getPhoto } from "./server.js";
 import { currentFace, on, receive, select, state } from "./state.js";
 import { className, colored, makeTile, nameOf, rejectedName } from "./tile.js";
+import { trackControls } from "./track.js";
 
 /** What is on show: its key, its size, and the ids of the faces in it or, in a data set, of its near copies. */
 let shown = { key: null, neighbours: [] };
@@ -65,6 +66,7 @@ function guessOf({ label, probability }) {
 
 function drawDetails(face) {
   const parts = [element("p", {}, ...verdictOn(face)), ...face.guesses.map(guessOf)];
+  if (face.track !== undefined) parts.splice(1, 0, trackControls(face));
   if (face.other) {
     const { label, probability } = face.other;
     const { name } = state.progress.comparison;

@@ -75,7 +75,7 @@ def everything(data, tmp_path_factory):
     for name in [b"a b", "é 顔".encode(), b'a,"b"', b"new\nline", b"\xff\xfe", b"back\\x41", b"=1+1"]:
         (folder / os.fsdecode(name + b".png")).write_bytes(encoded(pattern(1, len(name))))
     pattern(0, 0).save(folder / "pages.tif", append_images=[pattern(1, 0), pattern(2, 0)], save_all=True)
-    for name in ["empty.jpg", "clip.mp4", "Thumbs.db", "README", *(f"{i}.xmp" for i in range(9))]:
+    for name in ["empty.jpg", "clip.mp4", "scan.pdf", "Thumbs.db", "README", *(f"{i}.xmp" for i in range(9))]:
         (folder / name).touch()
     (folder / "cycle").symlink_to(folder)
     (folder / "dangling.jpg").symlink_to("nowhere")

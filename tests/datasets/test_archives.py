@@ -68,8 +68,8 @@ def test_members_are_only_names(tmp_path, name):
     good = ["z.jpg", "../up.jpg", "/root.jpg", "é 顔,\n.png", "no extension"]
     junk = {"._z.jpg": b"x", "__MACOSX/z.jpg": b"x", "z.json": b"{}", "z.cls": b"1", "README": b"text"}
     junk |= {"#recycle/z.jpg": photo(5), "2020/.snapshot/daily/z.jpg": photo(5)}
-    members = junk | dict.fromkeys(good, photo(5)) | {"clip.mp4": b"x"}
-    expected = [f"{name}/{member} ok" for member in good] + [f"{name}/clip.mp4 unsupported"]
+    members = junk | dict.fromkeys(good, photo(5)) | {"scan.pdf": b"x"}
+    expected = [f"{name}/{member} ok" for member in good] + [f"{name}/scan.pdf unsupported"]
     assert walk(tmp_path, name, MAKERS[name](members)) == expected
     assert [path.name for path in tmp_path.iterdir()] == [name]
 

@@ -12,6 +12,7 @@ import swaflow
 import torch
 from PIL import Image
 from scripts import PHOTOS, python
+from videos import assert_walks, walking, write_video
 
 PHOTO = PHOTOS / "astronaut.png"
 NO_FACE = np.zeros((90, 90), np.uint8)
@@ -129,3 +130,11 @@ def test_pytorch_takes_the_model_names_of_the_program(run, images):
     (face,) = swaflow.Labeller(run, detector="none")(pixels)
     probabilities = model.probabilities(model.prepare(torch.from_numpy(pixels)[None])[None])[0].tolist()
     assert probabilities == pytest.approx(list(face.probabilities.values()), abs=1e-3)
+
+
+def test_label_takes_videos(tmp_path):
+    video = write_video(tmp_path / "walk.mp4", walking(1))
+    rows = swaflow.label([PHOTO, video], fps=5, model="fast", threads=1)
+    assert rows.time[1:].tolist() == [0, 0.2, 0.4, 0.6, 0.8] and (rows.track[1:] == 0).all()
+    assert_walks(rows[1:])
+    assert "time" not in swaflow.label([PHOTO, video], videos=False, model="fast", threads=1)
