@@ -47,7 +47,7 @@ bool has_slow_reads(const ShardSet& shards) {
 ShardPixels::ShardPixels(const std::vector<fs::path>& files, std::uint64_t bytes) : files_(files) {
   for (const fs::path& path : files) {
     if (open_.size() < max_open) open_.emplace_back(path, O_RDONLY);
-    if (bytes <= max_held_split_bytes) contents_.push_back(std::async(std::launch::deferred, read_whole, path));
+    if (bytes <= max_held_split_bytes) contents_.emplace_back(std::async(std::launch::deferred, read_whole, path));
   }
 }
 
