@@ -9,6 +9,7 @@
 #include <swaflow/apps/edition.hpp>
 #include <swaflow/apps/runner.hpp>
 #include <swaflow/core/outputs.hpp>
+#include <swaflow/core/url.hpp>
 
 namespace swaflow::app {
 namespace {
@@ -92,7 +93,7 @@ Arguments parse(const Command& command, const std::vector<std::string>& line) {
     const int style = po::command_line_style::unix_style & ~po::command_line_style::allow_guessing;
     for (const po::option& found : po::command_line_parser(line).options(known).style(style).run().options) {
       auto& values = found.position_key >= 0 ? arguments.words : arguments.options[found.string_key];
-      values.push_back(found.value.empty() ? "true" : found.value.front());
+      values.push_back(found.value.empty() ? "true" : without_secrets(found.value.front()));
     }
   } catch (const po::unknown_option& error) {
     const std::string typed = error.get_option_name().substr(0, error.get_option_name().find('='));

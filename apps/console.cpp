@@ -6,6 +6,8 @@
 #include <format>
 #include <iostream>
 
+#include <swaflow/core/url.hpp>
+
 namespace swaflow::app {
 namespace {
 
@@ -49,7 +51,7 @@ void Console::note(const std::string& text) {
 void Console::warn(const std::string& text) {
   const std::lock_guard lock(mutex_);
   erase_bar();
-  std::cerr << printable(text) + (text.ends_with('\n') ? "" : "\n");
+  std::cerr << printable(with_urls(text)) + (text.ends_with('\n') ? "" : "\n");
 }
 
 void Console::progress(const Progress& progress) {

@@ -13,6 +13,8 @@
 #include <swaflow/apps/signals.hpp>
 #include <swaflow/core/launcher.hpp>
 #include <swaflow/core/outputs.hpp>
+#include <swaflow/core/stop_scope.hpp>
+#include <swaflow/nodes/recipes/stage_outputs.hpp>
 #include <swaflow/pipeline/trace.hpp>
 
 namespace swaflow::app {
@@ -48,7 +50,10 @@ void record_work(Trace& trace, const std::string& node, bool begins) {
 #endif
 }
 
-Report run_until_done_or_stopped(Graph& graph) try { return graph.run(); } catch (const Error&) {
+void run_until_done_or_stopped(const std::function<void()>& run) try { run(); } catch (const WaitStopped&) {
+  StopOnSignal::throw_if_signalled();
+  throw;
+} catch (const Error&) {
   // As in `swaflow label photos | head`.
   if (StopOnSignal::pipe_is_closed()) StopOnSignal::throw_if_signalled();
   throw;
@@ -89,23 +94,32 @@ void run_graph(GraphSpec spec, const Arguments& arguments, Closing closing) {
   if (is_repeated(spec)) {
     warn("Every rank does all of this work, and needs its own output. Only train and --part auto divide theirs.");
   }
-  const fs::path trace_file = prints && arguments.has("trace") ? own_file(arguments, arguments.get("trace")) : "";
-  require_replaceable(trace_file);
+  // The other ranks write nothing.
+  StagedOutputs outputs = prints ? stage_outputs(spec) : StagedOutputs();
+  const bool traces = prints && arguments.has("trace");
+  const fs::path trace_file = traces ? outputs.add(own_file(arguments, arguments.get("trace"))) : "";
 
   const int cores = cores_of_rank(tbb::info::default_concurrency());
   const StopOnSignal signals;
+  std::stop_source stop;
+  const std::stop_callback on_signal(signals.token(), [&] { stop.request_stop(); });
   Trace trace;
   GraphOptions options = spec.options({.threads = arguments.number("threads", cores, 1, 1024),
-                                       .stop = signals.token(),
+                                       .stop = stop.get_token(),
                                        .on_note = [&](const std::string& line) { console.note(line); },
                                        .on_progress = [&](const Progress& progress) { console.progress(progress); },
                                        .on_warning = warn});
-  if (!trace_file.empty()) options.on_work = std::bind_front(record_work, std::ref(trace));
+  if (traces) options.on_work = std::bind_front(record_work, std::ref(trace));
   Graph graph(options);
   spec.build(graph, registry());
-  const Report report = run_until_done_or_stopped(graph);
+  Report report;
+  const auto work = [&] {
+    require_replaceable(trace_file);
+    report = graph.run();
+    if (traces) write_output(trace_file, trace.json());
+  };
+  run_until_done_or_stopped([&] { outputs.run(work, {stop, warn}); });
 
-  if (!trace_file.empty()) write_output(trace_file, trace.json());
   if (prints && closing != Closing::nothing) show_failures(report, console);
   if (arguments.has("stats")) {
     warn(cat("\n", report));

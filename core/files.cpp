@@ -9,6 +9,7 @@
 #include <utility>
 
 #include <swaflow/core/error.hpp>
+#include <swaflow/core/url.hpp>
 
 namespace swaflow {
 namespace {
@@ -23,6 +24,12 @@ auto checked(const fs::path& path, const char* action, Call call) {
   const bool full = cause == ENOSPC || cause == EDQUOT || cause == EFBIG;
   throw Error(path, ": cannot ", action, ": ", std::generic_category().message(cause), ".",
               full ? " Make room and run the same command again." : "");
+}
+
+/// Otherwise "s3://bucket/a" would be a file in a folder named "s3:".
+const fs::path& require_local(const fs::path& path) {
+  if (is_url(path.native())) throw Error(without_secrets(path), ": only a local path can be used here.");
+  return path;
 }
 
 bool is_still_at_its_path(const File& file) {
@@ -50,7 +57,8 @@ File open_draft(const fs::path& target) {
 
 File::File(fs::path path, int flags)
     : path_(std::move(path)),
-      descriptor_(checked(path_, "open", [&] { return ::open(path_.c_str(), flags | O_CLOEXEC, 0666); })) {}
+      descriptor_(
+          checked(path_, "open", [&] { return ::open(require_local(path_).c_str(), flags | O_CLOEXEC, 0666); })) {}
 
 File::File(File&& other) noexcept : path_(std::move(other.path_)), descriptor_(std::exchange(other.descriptor_, -1)) {}
 
@@ -155,7 +163,7 @@ fs::path set_aside(const fs::path& path) {
 
 void make_folders(const fs::path& folder) {
   std::error_code failure;
-  if (!folder.empty()) fs::create_directories(folder, failure);
+  if (!folder.empty()) fs::create_directories(require_local(folder), failure);
   if (failure) throw Error(folder, ": cannot make this folder: ", failure.message(), ".");
 }
 

@@ -5,6 +5,8 @@
 #include <future>
 #include <stop_token>
 
+#include <swaflow/core/stop_scope.hpp>
+
 namespace swaflow {
 
 /// Runs each task on a thread of its own, and gives the results in the order of the tasks. It is for work that is long
@@ -26,7 +28,15 @@ class Prefetcher {
   ~Prefetcher() { stop_.request_stop(); }
 
   void push(std::function<T(const std::stop_token&)> task) {
-    results_.push_back(std::async(std::launch::async, std::move(task), stop_.get_token()));
+    const auto run = [stop = stop_, task = std::move(task), callers = StopScope::token()] {
+      // The task's waits for the network end when the caller's would, and when its result is no longer wanted.
+      std::stop_source waits;
+      const std::stop_callback from_caller(callers, [&] { waits.request_stop(); });
+      const std::stop_callback from_here(stop.get_token(), [&] { waits.request_stop(); });
+      const StopScope scope(waits.get_token());
+      return task(stop.get_token());
+    };
+    results_.push_back(std::async(std::launch::async, run));
   }
 
   /// Waits for the oldest task, and rethrows what it threw.

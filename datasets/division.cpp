@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include <swaflow/core/url.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 #include <swaflow/datasets/storage/storage.hpp>
 #include <swaflow/datasets/storage/walk_filter.hpp>
@@ -48,7 +49,8 @@ bool owns_archive(const Part& part, std::string_view path) {
 
 Division choose_division(std::vector<std::string> inputs, WalkOptions options, int parts) {
   if (parts == 1) return Division::images;
-  if (options.list == "-" || !fs::is_regular_file(options.list)) options.list.clear();
+  const bool can_be_read_twice = is_url(options.list.native()) || fs::is_regular_file(options.list);
+  if (options.list == "-" || !can_be_read_twice) options.list.clear();
   options.wants_archive = [](const std::string&) { return false; };
   Walker walker(std::move(inputs), std::move(options));
   const std::uint64_t most_archives = std::max(min_archives_sampled, archives_sampled_a_part * parts);

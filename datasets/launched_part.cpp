@@ -2,6 +2,7 @@
 
 #include <swaflow/core/error.hpp>
 #include <swaflow/core/launcher.hpp>
+#include <swaflow/datasets/remote/paths.hpp>
 
 namespace swaflow {
 namespace {
@@ -57,12 +58,12 @@ fs::path path_of_part(fs::path path, const Part& part, fs::file_type type) {
 
 void require_whole_array(const fs::path& out, const Part& part, fs::file_type type) {
   if (!array_part()) return;
-  std::error_code no_folder;
-  for (const auto& entry : fs::directory_iterator(path_of_part(out, part, type).parent_path() / ".", no_folder)) {
-    const auto other = Part::in_name(entry.path());
+  const fs::path folder = path_of_part(out, part, type).parent_path();
+  for (const fs::path& entry : folder_entries(folder.empty() ? "." : folder)) {
+    const auto other = Part::in_name(entry);
     if (!other || other->count <= part.count) continue;
     const fs::path earlier = path_of_part(out, *other, type);
-    if (earlier.filename() != entry.path().filename()) continue;
+    if (earlier.filename() != entry.filename()) continue;
     throw Error(earlier, " is one of ", other->count, " parts, and this array makes ", part.count,
                 ". Submit the whole array again, which resumes each part, or choose another --out.");
   }

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include <swaflow/core/url.hpp>
 #include <swaflow/pipeline/detail/stage.hpp>
 
 namespace swaflow {
@@ -47,12 +48,12 @@ Origin Context::origin(std::uint64_t index, int epoch, std::string name) const {
 }
 
 void Context::note(const std::string& line) const {
-  if (stage_->options.on_note) stage_->options.on_note(line);
+  if (stage_->options.on_note) stage_->options.on_note(with_urls(line));
 }
 
 void Context::warn(const std::string& line) const {
   if (!stage_->options.on_warning) return note(line);
-  stage_->options.on_warning(line);
+  stage_->options.on_warning(with_urls(line));
 }
 
 void Context::progress(const Progress& progress) const {
@@ -71,6 +72,7 @@ Settings Context::lineage() const {
     for (const auto& [key, setting] : stage->settings) {
       const std::string full_key = cat(stage->name, ".", key);
       all[full_key] = setting;
+      for (std::string& word : all[full_key].words) word = with_urls(std::move(word));
       if (stage->defaults.contains(key) && stage->defaults.at(key) == setting) at_default.words.push_back(full_key);
     }
     // The wiring counts too: it holds the steps' order, and the steps that have no parameters.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <swaflow/core/url.hpp>
+
 namespace swaflow {
 namespace {
 
@@ -82,7 +84,9 @@ class Builder {
       throw UsageError(located(node.settings.at(key).where), "'", key, "' is not a parameter. Put it on a line of its ",
                        "own, level with '", node.kind, "'.");
     }
-    Blueprint blueprint = kind.make(node.settings, node.where);
+    Settings settings = node.settings;
+    for (auto& [key, setting] : settings) std::ranges::transform(setting.words, setting.words.begin(), without_secrets);
+    Blueprint blueprint = kind.make(settings, node.where);
     blueprint.name = node.name;
     blueprint.concurrency = node.concurrency;
     blueprint.registry = registry_;

@@ -10,6 +10,7 @@
 #include <swaflow/core/install.hpp>
 #include <swaflow/core/outputs.hpp>
 #include <swaflow/core/text.hpp>
+#include <swaflow/core/url.hpp>
 
 namespace swaflow {
 
@@ -25,7 +26,7 @@ void write_page(const fs::path& path, const std::string& name, const Json& data)
     const auto& file = given[0]->get_ref<const std::string&>();
     return file.substr(file.rfind('/') + 1);
   });
-  write_output(path, pages.render_file(name + ".html", data));
+  write_output(path, with_urls(pages.render_file(name + ".html", data)));
 }
 
 void require_page_replaceable(const fs::path& path) {

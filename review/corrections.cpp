@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <format>
 
+#include <swaflow/core/url.hpp>
 #include <swaflow/datasets/labels/rows.hpp>
 #include <swaflow/datasets/layouts/layouts.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
@@ -155,6 +156,7 @@ fs::path CorrectionsFile::keep(std::span<const Correction* const> rows) const {
 }
 
 fs::path default_corrections_path(const fs::path& source) {
+  if (is_url(source.native())) return resolved(source).stem() += ".corrected.csv";
   if (!fs::is_directory(source) && source.extension() != ".h5") return source.parent_path() / "corrected.csv";
   fs::path data = fs::is_directory(source) ? resolved(source) : resolved(source).parent_path();
   if (canonical_split(data.filename().native())) data = data.parent_path();

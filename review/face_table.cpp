@@ -5,6 +5,7 @@
 
 #include <swaflow/core/error.hpp>
 #include <swaflow/datasets/classes.hpp>
+#include <swaflow/datasets/remote/paths.hpp>
 #include <swaflow/datasets/shards/dataset_writer.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 #include <swaflow/datasets/tables/words.hpp>
@@ -97,9 +98,8 @@ bool FaceTable::has_photo(const Face& face) const {
 
 std::vector<Store> open_stores(const fs::path& path, ShardSet::Unfinished unfinished) {
   std::vector<Store> stores;
-  if (std::error_code absent; !fs::is_directory(path, absent)) {
-    if (path.extension() == ".h5" && fs::exists(path, absent))
-      stores.push_back({resolved(path), ShardSet(path, unfinished)});
+  if (const std::optional<FileStatus> status = find_status(path); !status || status->type != FileStatus::Type::folder) {
+    if (path.extension() == ".h5" && status) stores.push_back({resolved(path), ShardSet(path, unfinished)});
     return stores;
   }
   for (const fs::path& folder : {path, path / "train", path / "valid", path / "test"}) {

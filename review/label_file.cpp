@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <swaflow/datasets/remote/paths.hpp>
 #include <swaflow/datasets/shards/shard_lookup.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 #include <swaflow/datasets/tables/csv.hpp>
@@ -100,6 +101,7 @@ void link_to_stores(FaceTable& table, const std::vector<std::string>& inputs, co
   std::vector<fs::path> bases{table.paths.base, resolved(".")};
   if (!root.empty()) bases.pop_back();
   for (const std::string& input : inputs) {
+    if (is_url(input) && path_from(table.paths.base, input).empty()) continue;
     for (Store& store : open_stores(path_in_cell(escape_path(input), bases), ShardSet::Unfinished::accept)) {
       const ShardLookup lookup(store.shards);
       std::vector<bool> is_taken(store.shards.size());
@@ -126,8 +128,10 @@ FaceTable read_label_file(const fs::path& path, const fs::path& root) {
   table.paths = PhotoPaths::of(table.photos, path, root);
   link_to_stores(table, read_label_run(path).inputs, root);
   if (!table.paths.found && table.stores.empty()) {
-    table.warnings.push_back(cat("The photos cannot be found, such as ", table.paths.path(table.photos.front()),
-                                 ". Say with --root in which folder 'swaflow label' ran."));
+    const std::string example = without_secrets(table.paths.full_name(table.photos.front()));
+    const std::string advice = is_url(example) ? cat("To fetch them, add --root ", origin_of(example), "/")
+                                               : "Say with --root in which folder 'swaflow label' ran.";
+    table.warnings.push_back(cat("The photos cannot be found, such as ", example, ". ", advice));
   }
   return table;
 }

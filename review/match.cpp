@@ -25,7 +25,7 @@ class PhotoIndex {
     for (std::uint32_t photo = 0; photo < table.photos.size() && !wanted.empty(); ++photo) {
       const std::string name = table.paths.name(table.photos[photo]);
       if (wanted.contains(std::string(last_name(name))))
-        photos_.emplace(hash_text(keys_(table.paths.base / name)), photo);
+        photos_.emplace(hash_text(keys_(table.paths.full_name(table.photos[photo]))), photo);
     }
   }
 
@@ -50,7 +50,7 @@ std::vector<std::optional<std::uint32_t>> shared_photos(const FaceTable& table, 
   }
   PhotoIndex index(table, wanted);
   for (std::size_t i = 0; i < photos.size(); ++i) {
-    if (!photos[i]) photos[i] = index.find(other.paths.path(other.photos[i]));
+    if (!photos[i]) photos[i] = index.find(other.paths.full_name(other.photos[i]));
   }
   return photos;
 }

@@ -5,6 +5,7 @@
 
 #include <swaflow/core/install.hpp>
 #include <swaflow/core/text.hpp>
+#include <swaflow/core/url.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 #include <swaflow/review/label_run.hpp>
 
@@ -43,7 +44,7 @@ std::string not_an_option(const std::string& path) { return path.starts_with('-'
 /// Relative if it lies in `folder`.
 std::string from(const fs::path& folder, const fs::path& path) {
   const std::string relative = path.lexically_relative(folder);
-  return relative.starts_with("..") ? path.native() : not_an_option(relative);
+  return relative.empty() || relative.starts_with("..") ? path.native() : not_an_option(relative);
 }
 
 std::string numbered(const std::string& name, int round) { return round == 1 ? name : cat(name, "-", round); }
@@ -51,6 +52,7 @@ std::string numbered(const std::string& name, int round) { return round == 1 ? n
 /// A model that comes with swaflow goes by its short name.
 std::string model_name(const fs::path& folder, const fs::path& model) {
   if (model.empty()) return "bundled";
+  if (is_url(model.native())) return model;
   if (resolved(model.parent_path()) != resolved(share_folder() / "models")) return from(folder, folder / model);
   return model.stem() == "fast" ? "fast" : "bundled";
 }
@@ -71,7 +73,8 @@ NextSteps next_steps(const Review& review) {
   const FaceTable& table = review.table();
   if (table.is_data_set) return after_audit(review);
   const LabelRun run = read_label_run(table.source);
-  const fs::path folder = table.paths.base;
+  const bool is_remote = is_url(table.paths.base.native());
+  const fs::path folder = is_remote ? resolved(".") : table.paths.base;
   NextSteps steps;
   int round = 1;
   const auto labels = [&] { return numbered("tuned", round) + ".csv"; };
@@ -93,8 +96,9 @@ NextSteps next_steps(const Review& review) {
   if (run.inputs.empty()) label.emplace_back("YOUR_PHOTOS");
   label.insert(label.end(), run.options.begin(), run.options.end());
   label.insert(label.end(), {"--model", model, "--out", labels()});
-  steps.commands = {command({"cd", folder}),
-                    command({"swaflow", "pack", from(folder, review.corrections_path()), "--out", data}),
+  std::vector<std::string> pack{"swaflow", "pack", from(folder, review.corrections_path()), "--out", data};
+  if (is_remote) pack.insert(pack.end(), {"--root", table.paths.base});
+  steps.commands = {command({"cd", folder}), command(pack),
                     command({"swaflow", "train", data, "--model", model_name(folder, run.model), "--out", model,
                              "--epochs", fine_tuning_epochs}),
                     command(label)};

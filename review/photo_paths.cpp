@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <swaflow/datasets/layouts/source.hpp>
+#include <swaflow/datasets/remote/paths.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 
 namespace swaflow::review {
@@ -27,7 +28,7 @@ std::vector<std::string_view> sample_of(const std::vector<std::string_view>& cel
 std::vector<fs::path> likely_bases(const fs::path& label_file) {
   fs::path folder = resolved(fs::absolute(label_file).parent_path());
   std::vector<fs::path> bases{folder, resolved(".")};
-  while (folder.has_relative_path()) {
+  while (folder.has_relative_path() && folder.native() != origin_of(folder.native())) {
     folder = folder.parent_path();
     bases.push_back(folder);
   }
@@ -45,6 +46,7 @@ std::optional<PhotoFile> locate_photo(const fs::path& path) {
 }
 
 fs::path path_in_cell(const std::string& cell, const std::vector<fs::path>& bases) {
+  if (is_url(cell)) return without_secrets(unescape_path(cell));
   for (const fs::path& base : bases) {
     for (const detail::Spelling spell : detail::path_spellings()) {
       fs::path path = base / spell(cell);
@@ -58,7 +60,7 @@ PhotoPaths PhotoPaths::of(const std::vector<std::string_view>& cells, const fs::
                           const fs::path& root) {
   const std::vector<fs::path> bases = root.empty() ? likely_bases(label_file) : std::vector{resolved(root)};
   const std::vector<std::string_view> sample = sample_of(cells);
-  PhotoPaths best{bases.front()};
+  PhotoPaths best{root.empty() && is_url(bases.front().native()) ? resolved(".") : bases.front()};
   std::ptrdiff_t most_found = 0;
   for (const fs::path& base : bases) {
     for (const detail::Spelling spelling : detail::path_spellings()) {
@@ -72,6 +74,13 @@ PhotoPaths PhotoPaths::of(const std::vector<std::string_view>& cells, const fs::
     }
   }
   return best;
+}
+
+fs::path PhotoPaths::path(std::string_view cell) const { return path_from(base, name(cell)); }
+
+fs::path PhotoPaths::full_name(std::string_view cell) const {
+  const std::string given = name(cell);
+  return is_url(given) ? fs::path(given) : base / given;
 }
 
 std::string PhotoKeys::operator()(const fs::path& path) {

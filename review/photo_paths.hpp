@@ -40,7 +40,10 @@ struct PhotoPaths {
 
   /// The path as `label` was given it.
   [[nodiscard]] std::string name(std::string_view cell) const { return spelling(std::string(cell)); }
-  [[nodiscard]] fs::path path(std::string_view cell) const { return base / name(cell); }
+  /// Where the photo may be read. Empty for a URL on another server than `base`.
+  [[nodiscard]] fs::path path(std::string_view cell) const;
+  /// What tells it from other photos, whether or not it may be read.
+  [[nodiscard]] fs::path full_name(std::string_view cell) const;
 };
 
 /// Gives the same text for all the paths of one photo, with few calls to the file system.

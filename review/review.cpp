@@ -5,6 +5,7 @@
 #include <set>
 
 #include <swaflow/core/error.hpp>
+#include <swaflow/core/url.hpp>
 #include <swaflow/datasets/box_iou.hpp>
 #include <swaflow/datasets/classes.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
@@ -209,6 +210,8 @@ std::optional<Correction> Review::correction_of(FaceId id) const {
 
 /// Paths start at the corrections file, so that `pack` finds them from any folder.
 std::string Review::path_cell(const fs::path& base, const std::string& path) const {
+  if (is_url(path)) return escape_path(path);
+  if (is_url(base.native())) return escape_path((base / path).native());
   const fs::path folder = file_.path().parent_path();
   return escape_path(base == folder ? path : (base.lexically_relative(folder) / path).string());
 }

@@ -6,11 +6,14 @@ import tarfile
 import pytest
 from firefox import set_viewport, start_firefox
 from program import BUILD, DATA, TINY, class_folders, swaflow
+from servers import Bucket, Minio
 
 # The package is whole only in the build folder.
 sys.path.insert(0, str(BUILD / "python"))
 # These tests compare runs bit for bit. tests/gpu_check.sh is for a real GPU.
 os.environ["CUDA_VISIBLE_DEVICES"] = ""
+# The AWS SDK, in swaflow and in pyarrow, would otherwise look for a cloud machine's credentials.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 
 @pytest.fixture(scope="session")
@@ -45,6 +48,19 @@ def ferplus(tmp_path_factory):
         archive.extractall(root, filter="data")
     yield root / "ferplus"
     shutil.rmtree(root)
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with Minio(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(minio, tmp_path):
+    """An empty bucket behind a proxy, with an environment that leads swaflow to it."""
+    with Bucket(minio, tmp_path / "cache") as made:
+        yield made
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,7 @@
 #include <swaflow/apps/commands/commands.hpp>
+#include <swaflow/core/url.hpp>
 #include <swaflow/datasets/shards/shard.hpp>
+#include <swaflow/datasets/storage/path_text.hpp>
 #include <swaflow/nodes/recipes/built_in.hpp>
 #include <swaflow/nodes/recipes/gpu_defaults.hpp>
 
@@ -20,8 +22,11 @@ GraphSpec graph(const Command& command, const Arguments& arguments) {
   GraphSpec spec = built_in_graph("eval");
   const fs::path split = arguments.words[0];
   spec.set("read_shards.path", to_setting(split));
-  const fs::path train = split / ".." / "train";
-  if (!shard_files(train).empty() && !fs::equivalent(train, split)) spec.set("evaluate.train", to_setting(train));
+  const bool is_remote = is_url(split.native());
+  const fs::path train = is_remote ? resolved(split).parent_path() / "train" : split / ".." / "train";
+  const bool is_whole_bucket = is_remote && resolved(split) == origin_of(split.native());
+  if (!is_whole_bucket && !shard_files(train).empty() && resolved(train) != resolved(split))
+    spec.set("evaluate.train", to_setting(train));
   edit_with_gpu_defaults(spec, std::bind_front(apply_options, command, arguments));
   if (arguments.has("against")) add_other_model(spec, arguments.setting("against"));
   return spec;

@@ -6,9 +6,11 @@
 #include <swaflow/apps/launched.hpp>
 #include <swaflow/apps/runner.hpp>
 #include <swaflow/core/outputs.hpp>
+#include <swaflow/datasets/remote/paths.hpp>
 #include <swaflow/datasets/shards/shard.hpp>
 #include <swaflow/model/files/model_file.hpp>
 #include <swaflow/nodes/recipes/train_grid.hpp>
+#include <swaflow/nodes/transforms/prepare.hpp>
 
 namespace swaflow::app {
 namespace {
@@ -38,16 +40,16 @@ Arguments train_arguments(Arguments arguments, const GridRow& row, int seed) {
 
 /// The JSON that `eval` prints. It is kept in the run's folder, under a name that depends on the data and the model.
 std::string evaluate(Arguments arguments, const fs::path& split, const fs::path& run) {
-  const std::string inputs = cat(ShardSet(split).hash(), " ", model_hash(run / "model.safetensors"));
+  const std::string inputs = cat(ShardSet(split).hash(), " ", model_hash(find_model(run)));
   const fs::path result = run / std::format("{}-{:016x}.json", split.filename().string(), key_of(inputs));
-  if (fs::exists(result)) return read_file(result);
+  if (path_exists(result)) return read_whole_file(result);
   arguments.words = {split};
   arguments.options.erase("batch-size");
   arguments.options["model"] = {run};
   arguments.options["json"] = {"true"};
   arguments.options["set"] = {cat("evaluate.out=", result)};
   run_graph(eval().graph(eval(), arguments), arguments);
-  return read_file(result);
+  return read_whole_file(result);
 }
 
 void perform(const Arguments& arguments) {

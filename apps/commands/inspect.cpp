@@ -4,6 +4,8 @@
 
 #include <swaflow/apps/commands/commands.hpp>
 #include <swaflow/core/outputs.hpp>
+#include <swaflow/datasets/remote/local_copy.hpp>
+#include <swaflow/datasets/remote/paths.hpp>
 #include <swaflow/datasets/shards/shard.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 #include <swaflow/model/files/checkpoint.hpp>
@@ -80,13 +82,13 @@ Json of_checkpoint(const fs::path& path, bool verify) {
 }
 
 Json describe(const fs::path& path, bool verify) {
-  if (!fs::exists(path)) throw Error(path, ": there is no such file or folder.");
+  if (!path_exists(path)) throw Error(path, ": there is no such file or folder.");
   if (path.extension() == ".h5" || !shard_files(path).empty()) return of_shards(path, verify);
-  if (path.filename() == "checkpoint.safetensors") return of_checkpoint(path, verify);
-  if (!fs::is_directory(path)) return of_model(path, verify);
+  if (path.filename() == "checkpoint.safetensors") return of_checkpoint(local_copy(path), verify);
+  if (!is_folder(path)) return of_model(local_copy(path), verify);
   Json parts;
   for (const fs::path part : {"train", "valid", "test", "model.safetensors", "checkpoint.safetensors"}) {
-    if (fs::exists(path / part)) parts[part.stem().string()] = describe(path / part, verify);
+    if (path_exists(path / part)) parts[part.stem().string()] = describe(path / part, verify);
   }
   if (parts.empty()) throw Error(path, " holds no shards and no model.");
   return parts;

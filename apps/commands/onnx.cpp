@@ -3,6 +3,8 @@
 #include <swaflow/apps/commands/commands.hpp>
 #include <swaflow/apps/console.hpp>
 #include <swaflow/core/outputs.hpp>
+#include <swaflow/datasets/remote/local_copy.hpp>
+#include <swaflow/datasets/remote/staged_outputs.hpp>
 #include <swaflow/model/onnx/export.hpp>
 #include <swaflow/model/onnx/import.hpp>
 #include <swaflow/nodes/transforms/prepare.hpp>
@@ -10,17 +12,20 @@
 namespace swaflow::app {
 namespace {
 
-fs::path output_of(const Arguments& arguments) {
-  fs::path out = arguments.get("out");
+void write_model(const fs::path& out, const std::function<std::string()>& make) {
   // A model's format is known by its name.
   if (out.extension() != ".onnx") throw UsageError("give --out, with a name that ends in .onnx.");
-  require_replaceable(out);
-  return out;
+  StagedOutputs outputs;
+  const fs::path file = outputs.add(out);
+  outputs.run([&] {
+    require_replaceable(file);
+    write_output(file, make());
+  });
 }
 
 void perform_export(const Arguments& arguments) {
-  const fs::path out = output_of(arguments);
-  write_output(out, export_onnx(find_model(arguments.words[0])));
+  const fs::path out = arguments.get("out");
+  write_model(out, [&] { return export_onnx(find_model(arguments.words[0])); });
   Console(false).note(
       cat("Wrote ", out, ", from 'images' (uint8, N x H x W x RGB) to 'probabilities' and 'embedding'."));
 }
@@ -37,12 +42,15 @@ void perform_import(const Arguments& arguments) {
   }
   const OnnxImport options = OnnxImport::schema().parse(settings);
   const fs::path model = arguments.words[0];
-  if (std::error_code absent; fs::equivalent(model, arguments.get("out"), absent)) {
+  const fs::path out = arguments.get("out");
+  if (std::error_code absent; model == out || fs::equivalent(model, out, absent)) {
     throw UsageError("--out must not be the model that is read.");
   }
-  const fs::path out = output_of(arguments);
-  const ImportedOnnx imported = import_onnx(model, options);
-  write_output(out, imported.bytes);
+  ImportedOnnx imported;
+  write_model(out, [&] {
+    imported = import_onnx(local_copy(model), options);
+    return imported.bytes;
+  });
   Console console(false);
   for (const std::string& line : imported.summary) console.note(line);
   console.note(cat("Wrote ", out, ", for --model."));

@@ -3,6 +3,9 @@
 #include <swaflow/apps/http_server.hpp>
 #include <swaflow/apps/launched.hpp>
 #include <swaflow/apps/signals.hpp>
+#include <swaflow/datasets/remote/local_copy.hpp>
+#include <swaflow/datasets/remote/paths.hpp>
+#include <swaflow/datasets/remote/staged_outputs.hpp>
 #include <swaflow/review/audit.hpp>
 #include <swaflow/review/exports.hpp>
 
@@ -14,7 +17,7 @@ using review::Review;
 
 constexpr int highest_port = 65535;
 
-bool is_data_set(const fs::path& source) { return fs::is_directory(source) || source.extension() == ".h5"; }
+bool is_data_set(const fs::path& source) { return is_folder(source) || source.extension() == ".h5"; }
 
 void refuse(const Arguments& arguments, std::initializer_list<const char*> options, const char* meant_for) {
   for (const char* option : options) {
@@ -41,12 +44,12 @@ void serve(const Arguments& arguments, const fs::path& corrections, Console& con
   // An audit may take minutes, so what could fail afterwards is tried first.
   HttpServer server(arguments.number("port", 0, 1, highest_port));
   if (is_data_set(source)) review::CorrectionsFile(corrections).lock();
-  Review opened(
-      is_data_set(source) ? audited(arguments, console) : review::read_label_file(source, arguments.get("root")),
-      corrections);
+  Review opened(is_data_set(source) ? audited(arguments, console)
+                                    : review::read_label_file(local_copy(source), arguments.get("root")),
+                corrections);
   review::Site site(opened);
   if (arguments.has("against"))
-    site.compare_with(review::read_label_file(arguments.get("against"), arguments.get("root")));
+    site.compare_with(review::read_label_file(local_copy(arguments.get("against")), arguments.get("root")));
   for (const std::string& warning : opened.table().warnings) console.warn(warning);
 
   const StopOnSignal signals;
@@ -61,17 +64,21 @@ void serve(const Arguments& arguments, const fs::path& corrections, Console& con
 void perform_review(const Arguments& arguments) {
   require_one_process("review");
   const fs::path source = arguments.words[0];
-  if (!fs::exists(source)) throw Error(source, ": there is no such file or folder.");
+  if (!path_exists(source)) throw Error(source, ": there is no such file or folder.");
   if (is_data_set(source)) {
     refuse(arguments, {"against", "root"}, "a label file");
   } else {
     refuse(arguments, {"model", "apply"}, "a packed data set");
   }
   const fs::path corrections = arguments.get("out", review::default_corrections_path(source));
+  if (is_url(corrections.native())) throw UsageError("--out must be a local file. Upload it when you are done.");
   Console console(arguments.has("quiet"));
   if (!arguments.has("apply")) return serve(arguments, corrections, console);
   const Review opened(review::read_data_set(source), corrections, Review::Access::read);
-  report(review::export_data_set(opened, arguments.get("apply")), console);
+  StagedOutputs outputs;
+  const fs::path out = outputs.add(arguments.get("apply"));
+  outputs.require_outside(source);
+  outputs.run([&] { report(review::export_data_set(opened, out), console); });
 }
 
 void perform_coco(const Arguments& arguments) {
@@ -80,9 +87,12 @@ void perform_coco(const Arguments& arguments) {
   const fs::path corrections = arguments.get("corrections", review::default_corrections_path(labels));
   if (arguments.has("corrections") && !fs::exists(corrections)) throw Error(corrections, ": there is no such file.");
   Console console(arguments.has("quiet"));
-  const Review opened(review::read_label_file(labels, arguments.get("root")), corrections, Review::Access::read);
+  const Review opened(review::read_label_file(local_copy(labels), arguments.get("root")), corrections,
+                      Review::Access::read);
   if (!opened.corrections().empty()) console.note(cat("With the corrections in ", corrections, "."));
-  report(review::export_coco(opened, arguments.get("out", "-")), console);
+  StagedOutputs outputs;
+  const fs::path out = outputs.add(arguments.get("out", "-"));
+  outputs.run([&] { report(review::export_coco(opened, out), console); });
 }
 
 Option root_option() { return {"root", "DIR", "The folder in which label ran, if the photos are not found."}; }

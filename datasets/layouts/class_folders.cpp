@@ -3,6 +3,7 @@
 
 #include <swaflow/datasets/layouts/folder_names.hpp>
 #include <swaflow/datasets/layouts/layouts.hpp>
+#include <swaflow/datasets/remote/paths.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 
 namespace swaflow::detail {
@@ -136,7 +137,7 @@ std::optional<std::vector<std::string>> labels_in_file_names(const Source& sourc
 }
 
 bool is_flat_archive(const Source& source, const Folders& folders) {
-  if (folders.size() != 1 || fs::is_directory(source.root)) return false;
+  if (folders.size() != 1 || is_folder(source.root)) return false;
   const auto& names = folders.begin()->second.names;
   return names.size() == 1 && names[0].level == 1 && !is_expression(names[0].text);
 }

@@ -3,7 +3,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <swaflow/core/url.hpp>
 #include <swaflow/datasets/codecs/decode.hpp>
+#include <swaflow/datasets/layouts/remote_entries.hpp>
 #include <swaflow/datasets/storage/storage.hpp>
 #include <swaflow/datasets/video/frame_name.hpp>
 
@@ -27,9 +29,10 @@ cv::Size image_size(EntryReader& reader, const Catalog::Entry& entry) try {
 }
 
 void mark_unreadable(Catalog& catalog) {
+  detail::mark_unreadable_urls(catalog);
   for (Catalog::Entry& entry : catalog.entries) {
     if (entry.file.empty() || !entry.member.empty() || entry.record.status != "ok") continue;
-    if (::access(entry.file.c_str(), R_OK) == 0) continue;
+    if (is_url(entry.file.native()) || ::access(entry.file.c_str(), R_OK) == 0) continue;
     const int cause = errno;
     mark_unreadable(entry.record, cause);
     // A forbidden file and a dangling link are still in their folder.

@@ -4,6 +4,7 @@
 #include <map>
 
 #include <swaflow/datasets/layouts/layouts.hpp>
+#include <swaflow/datasets/remote/paths.hpp>
 
 namespace swaflow::detail {
 namespace {
@@ -107,7 +108,7 @@ std::optional<Catalog> read_fer2013(const Source& source, const CatalogOptions& 
     add_rows(source.table(*table), tables.size() > 1 ? split_in_path(table->path).value_or("train") : "train", catalog);
   }
   const fs::path beside = source.root.parent_path() / "fer2013new.csv";
-  if (source.is_table() && fs::exists(beside)) {
+  if (source.is_table() && find_status(beside)) {
     apply_ferplus(CsvReader(beside), catalog);
   } else if (const SourceFile* votes = source.find("fer2013new.csv")) {
     apply_ferplus(source.table(*votes), catalog);

@@ -6,6 +6,7 @@
 
 #include <swaflow/core/random.hpp>
 #include <swaflow/datasets/layouts/entry_reader.hpp>
+#include <swaflow/datasets/layouts/remote_entries.hpp>
 
 namespace swaflow {
 namespace {
@@ -22,7 +23,11 @@ std::uint64_t key_of_labels(const Catalog::Entry& entry) {
   return key_of(text);
 }
 
-std::uint64_t hash_content(const Catalog::Entry& entry) {
+/// A URL has no copies on other machines, so its version will do.
+std::uint64_t hash_content(const Catalog::Entry& entry, const detail::UrlStatuses& urls) {
+  if (const auto url = urls.find(entry.file.native()); url != urls.end()) {
+    return Random(url->second.size, url->second.modified)();
+  }
   if (entry.record.status != "ok" || !fs::is_regular_file(entry.file)) return 0;
   const File file(entry.file, O_RDONLY);
   const std::uint64_t size = file.size();
@@ -44,9 +49,13 @@ std::uint64_t hash_content(const Catalog::Entry& entry) {
 
 std::uint64_t fingerprint(const Catalog& catalog) {
   std::uint64_t sum = key_of(join(catalog.classes));
+  const detail::UrlStatuses urls = detail::url_statuses(catalog);
   for (const Catalog::Entry& entry : catalog.entries) {
     struct stat file{};
-    if (!entry.file.empty() && ::stat(entry.file.c_str(), &file) != 0 && entry.record.status == "ok") {
+    if (const auto url = urls.find(entry.file.native()); url != urls.end()) {
+      file.st_size = static_cast<off_t>(url->second.size);
+      file.st_mtime = url->second.modified;
+    } else if (!entry.file.empty() && ::stat(entry.file.c_str(), &file) != 0 && entry.record.status == "ok") {
       throw source_lost(entry.file);
     }
     sum = Random(sum, key_of_labels(entry), file.st_size, file.st_mtime, hash_pixels(entry.pixels))();
@@ -56,11 +65,12 @@ std::uint64_t fingerprint(const Catalog& catalog) {
 
 std::uint64_t content_fingerprint(const Catalog& catalog) {
   std::uint64_t sum = key_of(join(catalog.classes));
+  const detail::UrlStatuses urls = detail::url_statuses(catalog);
   fs::path previous;
   for (const Catalog::Entry& entry : catalog.entries) {
     const bool is_new = entry.file != previous && entry.record.status == "ok";
     if (is_new) previous = entry.file;
-    sum = Random(sum, key_of_labels(entry), is_new ? hash_content(entry) : 0, hash_pixels(entry.pixels))();
+    sum = Random(sum, key_of_labels(entry), is_new ? hash_content(entry, urls) : 0, hash_pixels(entry.pixels))();
   }
   return sum;
 }

@@ -2,6 +2,8 @@
 
 #include <swaflow/datasets/layouts/layouts.hpp>
 #include <swaflow/datasets/layouts/path_cells.hpp>
+#include <swaflow/datasets/layouts/remote_entries.hpp>
+#include <swaflow/datasets/remote/paths.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 #include <swaflow/datasets/storage/walker.hpp>
 
@@ -27,7 +29,7 @@ ImageFinder::ImageFinder(const Source& source, const SourceFile& table, fs::path
   const fs::path folder = (source.is_table() ? source.root : source.root / table.name).parent_path();
   const auto beside_or_here = [this, folder](const std::string& path) {
     const Found beside = on_disk(folder, path);
-    return beside ? beside : on_disk({}, path);
+    return beside || is_url(folder.native()) ? beside : on_disk({}, path);
   };
   if (!root_.empty()) {
     places_.emplace_back([this](const std::string& path) { return on_disk(root_, path); });
@@ -38,7 +40,7 @@ ImageFinder::ImageFinder(const Source& source, const SourceFile& table, fs::path
   for (const std::string& below : std::vector<std::string>{".", stem, "images", "..", "../images", "../Images"}) {
     if (!root_.empty()) break;
     places_.emplace_back([this, folder, below](const std::string& path) -> Found {
-      if (source_.is_table()) return on_disk((folder / below).lexically_normal(), path);
+      if (source_.is_table()) return on_disk(normal_path(folder / below), path);
       const Catalog::Entry* image = source_.image((fs::path(folder_of(table_)) / below / path).lexically_normal());
       return image ? Found(*image) : Found();
     });
@@ -50,6 +52,14 @@ ImageFinder::ImageFinder(const Source& source, const SourceFile& table, fs::path
 Catalog::Entry ImageFinder::find(const CsvReader& csv, const std::string& cell) {
   const auto fault = [&](const auto&... parts) { return LayoutError(csv.error(parts...).what()); };
   if (cell.empty()) throw fault("the path is empty.");
+  if (is_url(cell)) {
+    const fs::path base = root_.empty() ? source_.root : root_;
+    const std::string url = without_secrets(cell);
+    if (Found found = on_disk(base, url)) return std::move(*found);
+    if (origin_of(url) == origin_of(base.native())) throw fault("there is no file '", url, "'. Fix or remove the row.");
+    throw fault("a table's URLs are fetched only from a server that you name. If you trust it, add --root ",
+                origin_of(url), "/");
+  }
   for (const Place& place : places_) {
     for (const auto spell : path_spellings()) {
       Found found = place(spell(cell));
@@ -67,9 +77,17 @@ Catalog::Entry ImageFinder::find(const CsvReader& csv, const std::string& cell) 
 
 ImageFinder::Found ImageFinder::on_disk(const fs::path& base, const std::string& path) {
   Catalog::Entry entry{.record = {.name = path}};
-  if (locate(base / path, entry) && entry.member.empty()) return entry;
   const auto [whole, page] = split_page(path);
-  if (!locate(base / whole, entry)) return {};
+  // A web server cannot be listed. Once it is known where the paths start, they are checked later, many at a time.
+  const bool is_settled = is_url(path) || places_.size() == 1;
+  if (const fs::path file = path_from(base, whole); is_settled && is_web_file(file)) {
+    entry.record.name = is_url(path) ? path : path.substr(0, path.find('?'));
+    entry.file = file;
+    entry.page = page;
+    return entry;
+  }
+  if (locate(path_from(base, path), entry, statuses_) && entry.member.empty()) return entry;
+  if (!locate(path_from(base, whole), entry, statuses_)) return {};
   entry.page = page;
   if (entry.member.empty()) return entry;
 
@@ -88,7 +106,10 @@ ImageFinder::Found ImageFinder::on_disk(const fs::path& base, const std::string&
 /// For a path that lacks its first folders or its extension, or that starts on another machine.
 ImageFinder::Found ImageFinder::by_name(const std::string& path) {
   if (!nearby_ && (source_.is_table() || !root_.empty())) {
-    nearby_ = std::make_unique<Source>(root_.empty() ? source_.root.parent_path() / "." : root_);
+    const fs::path beside = source_.root.parent_path();
+    const fs::path folder = !root_.empty() ? root_ : beside / (is_url(beside.native()) ? "" : ".");
+    if (is_url(folder.native()) && !is_bucket_url(folder.native())) return {};
+    nearby_ = std::make_unique<Source>(folder);
   }
   const Source& files = nearby_ ? *nearby_ : source_;
   if (by_stem_.empty()) {

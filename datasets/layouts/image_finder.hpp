@@ -4,6 +4,7 @@
 #include <memory>
 
 #include <swaflow/datasets/layouts/source.hpp>
+#include <swaflow/datasets/remote/listing.hpp>
 
 namespace swaflow::detail {
 
@@ -28,6 +29,7 @@ class ImageFinder {
   std::string table_;
   fs::path root_;
   std::vector<Place> places_;
+  remote::StatusCache statuses_;
   /// What `by_name` searches, if that is not the source.
   std::unique_ptr<Source> nearby_;
   std::unordered_multimap<std::string, std::size_t> by_stem_;

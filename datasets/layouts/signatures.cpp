@@ -2,17 +2,22 @@
 
 #include <sys/mman.h>
 
+#include <atomic>
 #include <future>
+#include <unordered_map>
 
 #include <swaflow/core/child_process.hpp>
+#include <swaflow/core/url.hpp>
 #include <swaflow/datasets/codecs/decode.hpp>
 #include <swaflow/datasets/layouts/entry_reader.hpp>
+#include <swaflow/datasets/remote/requests.hpp>
 
 namespace swaflow::detail {
 namespace {
 
 /// Large JPEGs decode faster at this size, and their signatures hardly move.
 constexpr int signature_side = 192;
+constexpr std::uint64_t most_fetched_bytes = 64 << 20;
 
 /// Computes the signatures in memory that child processes share, so that a crash loses none.
 class Signer {
@@ -32,9 +37,12 @@ class Signer {
   ~Signer() { ::munmap(slots_.data(), slots_.size_bytes()); }
 
   std::vector<ImageSignature> run() {
-    while (crashes([&] { sign_all(); }) && settle_suspects()) continue;
-    // What a child left is done here, where its errors can be thrown.
-    sign_all();
+    while (end_ < slots_.size()) {
+      take_next_entries();
+      while (crashes([&] { sign_all(); }) && settle_suspects()) continue;
+      // What a child left is done here, where its errors can be thrown.
+      sign_all();
+    }
     std::vector<ImageSignature> signatures(slots_.size());
     std::ranges::transform(slots_, signatures.begin(), &Slot::signature);
     return signatures;
@@ -49,10 +57,31 @@ class Signer {
 
   bool crashes(const std::function<void()>& work) const { return ChildProcess(work).wait(options_.stop) != 0; }
 
+  /// Local files are all taken at once. A child cannot use this process's connections, so URLs are fetched for it.
+  void take_next_entries() {
+    first_ = end_;
+    fetched_.clear();
+    std::vector<std::size_t> files;
+    std::atomic<std::uint64_t> bytes = 0;
+    const auto fetch_file = [&](std::size_t i) { bytes += (fetched_.at(files[i]) = fetch(files[i])).size(); };
+    while (end_ < slots_.size() && bytes < most_fetched_bytes) {
+      const std::size_t i = end_++;
+      if (slots_[i].status != Status::done && is_url(entries_[i].file.native())) {
+        const bool is_member = !entries_[i].member.empty();
+        bytes += (fetched_[i] = is_member ? fetch(i, remote_archives_) : "").size();
+        if (!is_member) files.push_back(i);
+      }
+      if (files.size() < remote::requests_in_flight) continue;
+      remote::in_parallel(files.size(), fetch_file);
+      files.clear();
+    }
+    remote::in_parallel(files.size(), fetch_file);
+  }
+
   /// Tries alone each image that was being decoded in a crash. False if there was none.
   bool settle_suspects() {
     bool found = false;
-    for (std::size_t i = 0; i < slots_.size(); ++i) {
+    for (std::size_t i = first_; i < end_; ++i) {
       if (slots_[i].status != Status::decoding) continue;
       found = true;
       slots_[i].status = Status::waiting;
@@ -64,10 +93,10 @@ class Signer {
   /// The threads take turns at archives, which are read in order.
   void sign_all() {
     std::mutex mutex;
-    std::size_t next = 0;
+    std::size_t next = first_;
     EntryReader archives;
     const auto work = [&] {
-      for (std::unique_lock lock(mutex); next < slots_.size(); lock.lock()) {
+      for (std::unique_lock lock(mutex); next < end_; lock.lock()) {
         if (options_.stop.stop_requested()) throw Error("stopped while looking for near copies. Nothing was written.");
         const std::size_t i = next++;
         const bool is_wanted = slots_[i].status != Status::done;
@@ -83,10 +112,17 @@ class Signer {
   }
 
   /// Empty for a bad file, and for an entry that holds its pixels.
-  std::string read(std::size_t i, EntryReader& reader) const try {
+  std::string fetch(std::size_t i, EntryReader& reader) const try {
     return entries_[i].file.empty() ? "" : reader.read(entries_[i]);
   } catch (const BadItem&) {
     return {};
+  }
+  [[nodiscard]] std::string fetch(std::size_t i) const {
+    EntryReader reader;
+    return fetch(i, reader);
+  }
+  std::string read(std::size_t i, EntryReader& reader) const {
+    return fetched_.contains(i) ? fetched_.at(i) : fetch(i, reader);
   }
   [[nodiscard]] std::string read(std::size_t i) const {
     EntryReader reader;
@@ -108,6 +144,10 @@ class Signer {
   const std::vector<Catalog::Entry>& entries_;
   const CatalogOptions& options_;
   std::span<Slot> slots_;
+  /// The entries at hand, and the bytes of those that are URLs.
+  std::size_t first_ = 0, end_ = 0;
+  std::unordered_map<std::size_t, std::string> fetched_;
+  EntryReader remote_archives_;
 };
 
 }  // namespace

@@ -6,7 +6,10 @@
 
 #include <swaflow/datasets/layouts/entry_reader.hpp>
 #include <swaflow/datasets/layouts/layouts.hpp>
+#include <swaflow/datasets/layouts/remote_entries.hpp>
 #include <swaflow/datasets/layouts/video_frames.hpp>
+#include <swaflow/datasets/remote/paths.hpp>
+#include <swaflow/datasets/remote/requests.hpp>
 #include <swaflow/datasets/storage/archive.hpp>
 #include <swaflow/datasets/storage/skip_rules.hpp>
 #include <swaflow/datasets/tables/parquet.hpp>
@@ -58,13 +61,16 @@ void read_members(Archive& archive, const std::string& prefix, const Wanted& wan
 }  // namespace
 
 Source::Source(fs::path path, const std::vector<std::string>& exclude) : root(std::move(path)) {
-  if (std::error_code failure; !fs::exists(fs::status(root, failure)))
-    throw Error(root, ": ", failure.message(), ". Check the path.");
+  try {
+    status_of(root);
+  } catch (const BadItem& fault) {
+    throw Error(root, ": ", fault.what(), " Check the path.");
+  }
   const auto type = type_of_name(root.native()).kind;
-  if (fs::is_directory(root) || type == FileType::Kind::archive) {
+  if (is_folder(root) || type == FileType::Kind::archive) {
     list(exclude);
     // A Parquet file without images may list them by their paths.
-    is_table_ = images.empty() && is_parquet(root) && !fs::is_directory(root);
+    is_table_ = images.empty() && is_parquet(root) && !is_folder(root);
     if (is_table_) sidecars.push_back({root.filename(), root.filename()});
   } else if (type == FileType::Kind::video) {
     images.push_back(
@@ -139,7 +145,7 @@ Catalog::Entry Source::entry(const std::string& path, std::string name) const {
   const Catalog::Entry* found = image(path);
   Catalog::Entry entry = found ? *found : Catalog::Entry{.file = root / path};
   entry.record.name = std::move(name);
-  if (std::error_code ignored; !found && !fs::exists(entry.file, ignored)) mark_unreadable(entry.record, ENOENT);
+  if (!found && !find_status(entry.file)) mark_unreadable(entry.record, ENOENT);
   return entry;
 }
 
@@ -155,8 +161,8 @@ const SourceFile* Source::find(const std::string& ending) const {
 
 bool Source::has_folder(const fs::path& path) const {
   const std::string prefix = path / "";
-  std::error_code ignored;
-  return fs::is_directory(root / path, ignored) ||
+  const std::optional<FileStatus> status = find_status(root / path);
+  return (status && status->type == FileStatus::Type::folder) ||
          std::ranges::any_of(paths, [&](const std::string& image) { return image.starts_with(prefix); });
 }
 
@@ -164,14 +170,18 @@ std::vector<std::string> Source::read(const std::vector<const SourceFile*>& file
   std::vector<std::string> texts(files.size());
   std::map<fs::path, Wanted> archives;
   std::vector<std::pair<std::string*, const std::string*>> repeats;
+  std::vector<std::size_t> plain;
+  remote::StatusCache statuses;
   for (std::size_t i = 0; i < files.size(); ++i) {
     Catalog::Entry place;
-    if (!locate(root / files[i]->name, place) || place.member.empty()) {
-      texts[i] = read_file(root / files[i]->name);
+    if (!locate(root / files[i]->name, place, statuses) || place.member.empty()) {
+      plain.push_back(i);
     } else if (const auto [first, added] = archives[place.file].emplace(place.member, &texts[i]); !added) {
       repeats.emplace_back(&texts[i], first->second);
     }
   }
+  const auto read_plain = [&](std::size_t i) { texts[plain[i]] = read_whole_file(root / files[plain[i]]->name); };
+  remote::in_parallel(plain.size(), read_plain, is_url(root.native()) ? remote::requests_in_flight : 1);
   for (const auto& [path, wanted] : archives) {
     try {
       Archive archive(path);
@@ -187,9 +197,7 @@ std::vector<std::string> Source::read(const std::vector<const SourceFile*>& file
 CsvReader Source::table(const SourceFile& file, char delimiter) const {
   const fs::path path = is_table_ ? root : root / file.name;
   if (is_parquet(path)) return CsvReader(TextStream(path, parquet_as_csv(path)), ',');
-  std::error_code in_archive;
-  TextStream text =
-      fs::exists(path, in_archive) ? TextStream(path) : TextStream(path, std::move(read({&file}).front()));
+  TextStream text = find_status(path) ? TextStream(path) : TextStream(path, std::move(read({&file}).front()));
   if (extension_of(file.path) == ".jsonl") return CsvReader::from_json_lines(std::move(text));
   return CsvReader(std::move(text), delimiter);
 }
@@ -203,6 +211,7 @@ std::optional<std::string_view> archive_stem(std::string_view name) {
 }
 
 bool locate(const std::string& path, Catalog::Entry& entry) {
+  if (is_url(path)) return locate_url(path, entry, [](const std::string& url) { return find_status(url); });
   for (auto end = path.size(); end != 0 && end != std::string::npos; end = path.rfind('/', end - 1)) {
     std::error_code ignored;
     const auto status = fs::status(path.substr(0, end), ignored);

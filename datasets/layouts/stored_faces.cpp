@@ -2,6 +2,7 @@
 
 #include <swaflow/datasets/layouts/layouts.hpp>
 #include <swaflow/datasets/layouts/path_cells.hpp>
+#include <swaflow/datasets/remote/paths.hpp>
 
 namespace swaflow::detail {
 
@@ -9,8 +10,8 @@ Catalog::Entry StoredFaces::find(const CsvReader& csv, const std::string& shards
                                  const cv::Rect2f& box) {
   for (const Spelling spell : path_spellings()) {
     if (opened_.contains(shards)) break;
-    const fs::path path = csv.path().parent_path() / spell(shards);
-    if (std::error_code absent; fs::exists(path, absent)) opened_.emplace(shards, ShardSet(path));
+    const fs::path path = path_from(csv.path().parent_path(), spell(shards));
+    if (find_status(path)) opened_.emplace(shards, ShardSet(path));
   }
   if (!opened_.contains(shards)) {
     throw LayoutError(csv.error("there are no shards at '", shards, "'. Fix or remove the row.").what());

@@ -13,7 +13,9 @@
 #include <highfive/highfive.hpp>
 
 #include <swaflow/core/error.hpp>
+#include <swaflow/core/url.hpp>
 #include <swaflow/datasets/part.hpp>
+#include <swaflow/datasets/storage/storage.hpp>
 
 namespace swaflow::detail {
 namespace {
@@ -188,7 +190,27 @@ Error damaged(const fs::path& path) {
   return Error(path, ": the shard is damaged. Copy it again, or pack the data again.");
 }
 
-Trailer read_trailer(const File& file) {
+/// Reads a URL as File does a file.
+class RemoteShard {
+ public:
+  explicit RemoteShard(const fs::path& url) try : url_(url), file_(url) {
+  } catch (const BadItem& fault) {
+    throw Error(url, ": ", fault.what());
+  }
+
+  [[nodiscard]] const fs::path& path() const { return url_; }
+  [[nodiscard]] std::uint64_t size() const { return file_.status().size; }
+  void read_at(std::uint64_t offset, std::span<std::byte> bytes) {
+    if (file_.read_at(offset, {reinterpret_cast<char*>(bytes.data()), bytes.size()}) < bytes.size())
+      throw damaged(url_);
+  }
+
+ private:
+  fs::path url_;
+  InputFile file_;
+};
+
+Trailer read_trailer(auto& file) {
   const fs::path& path = file.path();
   Trailer trailer{.mark = {}};
   const auto size = file.size() - sizeof(trailer);
@@ -207,7 +229,7 @@ Trailer read_trailer(const File& file) {
 }
 
 /// Fills `image`, which is as long as the HDF5 data, except where the pixels are.
-void read_around_pixels(const File& file, const Trailer& trailer, std::span<char> image) {
+void read_around_pixels(auto& file, const Trailer& trailer, std::span<char> image) {
   const std::span before = image.first(trailer.pixels_offset);
   const std::span after = image.subspan(trailer.pixels_offset + trailer.pixels_size);
   file.read_at(0, std::as_writable_bytes(before));
@@ -245,23 +267,8 @@ void require_intact(const fs::path& path, const cv::Mat& pixels, const StoredIma
   throw Error(path, ": the pixels of ", name, " are damaged. Copy the shard again, or pack the data again.");
 }
 
-}  // namespace
-
-std::uint64_t write_shard(const fs::path& path, const ShardIndex& index, std::span<const std::uint8_t> pixels) {
-  Trailer trailer;
-  const std::string image = build_image(index, pixels, trailer);
-  const std::string_view bytes = image;
-  trailer.checksum =
-      checksum_of(bytes.substr(0, trailer.pixels_offset), bytes.substr(trailer.pixels_offset + pixels.size()));
-  AtomicFile out(path);
-  out.file().write(bytes);
-  out.file().write(std::as_bytes(std::span(&trailer, 1)));
-  out.commit();
-  return trailer.checksum;
-}
-
-ShardIndex read_shard_index(const fs::path& path) {
-  const File file(path, O_RDONLY | O_NONBLOCK);
+ShardIndex read_index(auto file) {
+  const fs::path& path = file.path();
   const Trailer trailer = read_trailer(file);
   const std::size_t size = file.size() - sizeof(trailer);
   // The pages of the pixels are never touched, and so take no memory.
@@ -283,6 +290,25 @@ ShardIndex read_shard_index(const fs::path& path) {
     if (!sound) throw damaged(path);
   }
   return index;
+}
+
+}  // namespace
+
+std::uint64_t write_shard(const fs::path& path, const ShardIndex& index, std::span<const std::uint8_t> pixels) {
+  Trailer trailer;
+  const std::string image = build_image(index, pixels, trailer);
+  const std::string_view bytes = image;
+  trailer.checksum =
+      checksum_of(bytes.substr(0, trailer.pixels_offset), bytes.substr(trailer.pixels_offset + pixels.size()));
+  AtomicFile out(path);
+  out.file().write(bytes);
+  out.file().write(std::as_bytes(std::span(&trailer, 1)));
+  out.commit();
+  return trailer.checksum;
+}
+
+ShardIndex read_shard_index(const fs::path& path) {
+  return is_url(path.native()) ? read_index(RemoteShard(path)) : read_index(File(path, O_RDONLY | O_NONBLOCK));
 }
 
 void require_next_shard(const fs::path& path, const ShardIndex& index, const ShardIndex* before) {

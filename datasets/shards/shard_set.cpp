@@ -6,6 +6,9 @@
 #include <swaflow/core/error.hpp>
 #include <swaflow/core/prefetcher.hpp>
 #include <swaflow/datasets/part.hpp>
+#include <swaflow/datasets/remote/paths.hpp>
+#include <swaflow/datasets/remote/requests.hpp>
+#include <swaflow/datasets/shards/shard_cache.hpp>
 #include <swaflow/datasets/shards/shard_pixels.hpp>
 
 namespace swaflow {
@@ -55,7 +58,10 @@ struct ShardSet::State {
   };
 
   std::vector<fs::path> paths;
+  /// One of these reads the pixels.
   std::optional<ShardPixels> pixels;
+  std::unique_ptr<ShardCache> cache;
+  std::vector<ShardCache::Source> urls;
   std::vector<Row> rows;
   /// The newest shard's, without its rows.
   ShardIndex newest;
@@ -63,6 +69,14 @@ struct ShardSet::State {
   bool all_gray = true;
   int largest_side = 0;
   std::uint64_t bytes = 0;
+
+  void open_pixels() {
+    if (urls.empty()) {
+      pixels.emplace(paths, bytes);
+    } else {
+      cache = std::make_unique<ShardCache>(urls);
+    }
+  }
 
   void append_all() {
     Prefetcher<ShardIndex> indexes;
@@ -78,6 +92,7 @@ struct ShardSet::State {
 
   void append(ShardIndex shard, std::size_t file) {
     if (file == 0) hash.add(shard.info);
+    if (is_url(paths[file].native())) urls.push_back({paths[file], shard.checksum});
     for (std::size_t i = 0; i < shard.records.size(); ++i) {
       auto image = shard.images[i];
       image.offset += shard.pixels_offset;
@@ -94,15 +109,10 @@ struct ShardSet::State {
 };
 
 std::vector<fs::path> shard_files(const fs::path& folder) {
-  std::vector<fs::path> paths;
-  std::error_code failure;
-  for (const auto& entry : fs::directory_iterator(folder, failure)) {
-    if (entry.path().extension() == ".h5" && !entry.path().filename().native().starts_with('.'))
-      paths.push_back(entry.path());
-  }
-  if (failure && failure != std::errc::no_such_file_or_directory && failure != std::errc::not_a_directory) {
-    throw Error(folder, ": cannot list this folder: ", failure.message(), ".");
-  }
+  std::vector<fs::path> paths = folder_entries(folder);
+  std::erase_if(paths, [](const fs::path& path) {
+    return path.extension() != ".h5" || path.filename().native().starts_with('.');
+  });
   std::ranges::sort(paths);
   return paths;
 }
@@ -110,10 +120,10 @@ std::vector<fs::path> shard_files(const fs::path& folder) {
 ShardSet::ShardSet(const fs::path& path, Unfinished unfinished) {
   const auto state = std::make_shared<State>();
   state_ = state;
-  if (std::error_code ignored; !fs::is_directory(path, ignored)) {
+  if (std::error_code ignored; is_url(path.native()) ? !is_folder(path) : !fs::is_directory(path, ignored)) {
     state->paths = {path};
     state->append(read_shard_index(path), 0);
-    state->pixels.emplace(state->paths, state->bytes);
+    state->open_pixels();
     if (unfinished == Unfinished::refuse) refuse_part(path, origin());
     return;
   }
@@ -126,7 +136,7 @@ ShardSet::ShardSet(const fs::path& path, Unfinished unfinished) {
     throw Error(path, ": no shards (*.h5) here. Make them with 'swaflow pack'.");
   }
   state->append_all();
-  state->pixels.emplace(state->paths, state->bytes);
+  state->open_pixels();
   if (unfinished == Unfinished::accept) return;
   refuse_part(path, origin());
   if (!finished()) {
@@ -137,6 +147,7 @@ ShardSet::ShardSet(const fs::path& path, Unfinished unfinished) {
 
 cv::Mat ShardSet::pixels(std::size_t row) const {
   const auto& [record, image, file] = state_->rows.at(row);
+  if (state_->cache) return state_->cache->pixels(file, image, record.name);
   return state_->pixels->read(file, image, record.name);
 }
 
@@ -146,7 +157,8 @@ cv::Size ShardSet::image_size(std::size_t row) const {
 }
 
 void ShardSet::verify() const {
-  for (std::size_t row = 0; row < size(); ++row) static_cast<void>(pixels(row));
+  const auto read = [&](std::size_t row) { static_cast<void>(pixels(row)); };
+  remote::in_parallel(size(), read, state_->cache ? remote::requests_in_flight : 1);
 }
 
 std::size_t ShardSet::size() const { return state_->rows.size(); }

@@ -5,6 +5,8 @@
 
 #include <system_error>
 
+#include <swaflow/core/url.hpp>
+#include <swaflow/datasets/remote/remote_file.hpp>
 #include <swaflow/datasets/storage/storage.hpp>
 
 namespace swaflow {
@@ -76,9 +78,9 @@ class LocalStorage : public Storage {
 
 }  // namespace
 
-const Storage& storage_for(std::string_view /*path*/) {
+const Storage& storage_for(std::string_view path) {
   static const LocalStorage local;
-  return local;
+  return is_url(path) ? remote::storage() : local;
 }
 
 }  // namespace swaflow

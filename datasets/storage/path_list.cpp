@@ -9,10 +9,29 @@
 #include <utility>
 
 #include <swaflow/core/error.hpp>
+#include <swaflow/datasets/remote/paths.hpp>
 
 namespace swaflow::detail {
+namespace {
 
-PathList::PathList(fs::path file) : file_(std::move(file)) {
+/// A line may be a URL in spaces or quotes, or hold one among other text. No secret of it may reach a row.
+std::string without_secrets_in(const std::string& line) {
+  const std::size_t scheme_end = line.find("://");
+  if (scheme_end == std::string::npos) return line;
+  if (is_bucket_url(line)) return without_secrets(line);
+  constexpr const char* padding = " \t\"'";
+  const std::size_t first = line.find_first_not_of(padding);
+  const std::string bare = line.substr(first, line.find_last_not_of(padding) + 1 - first);
+  return is_url(bare) ? without_secrets(bare) : line.substr(0, scheme_end) + "://...";
+}
+
+}  // namespace
+
+PathList::PathList(fs::path file) : file_(without_secrets(std::move(file))) {
+  if (is_url(file_.native())) {
+    text_ = std::make_unique<std::istringstream>(read_whole_file(file_));
+    return;
+  }
   text_ = file_ == "-" ? std::make_unique<std::istream>(std::cin.rdbuf()) : std::make_unique<std::ifstream>(file_);
   if (!*text_) throw Error(file_, ": ", std::strerror(errno), ". Check the path of this list.");
 }
@@ -24,7 +43,11 @@ std::optional<std::string> PathList::next() {
     if (path.find('\0') != std::string::npos) {
       throw Error(file_, ": this is not a list of paths. Give one a line, in UTF-8.");
     }
-    if (!path.empty()) return path;
+    if (path.empty()) continue;
+    if (!is_url(file_.native())) return without_secrets_in(path);
+    if (const fs::path url = path_from(file_.parent_path(), without_secrets_in(path)); !url.empty()) return url;
+    throw Error(file_, " names ", without_secrets_in(path), ", which is not on its own server. ",
+                "If you trust this list, download it and give the local file.");
   }
   if (text_->bad()) throw Error(file_, ": cannot read this list of paths.");
   return {};

@@ -9,7 +9,7 @@
 namespace swaflow::detail {
 
 /// Streams a text file of paths, one a line. A byte-order mark gives its encoding; without one, the bytes are the
-/// paths.
+/// paths. A list that is a URL may name only what is on its own server, and its paths start in its folder.
 class PathList {
  public:
   /// "-" is standard input.

@@ -6,6 +6,8 @@
 #include <charconv>
 #include <format>
 
+#include <swaflow/core/url.hpp>
+
 namespace swaflow {
 namespace {
 
@@ -57,6 +59,8 @@ std::string page_name(std::string_view name, int page) {
 std::uint64_t hash_text(std::string_view text) { return XXH3_64bits(text.data(), text.size()); }
 
 fs::path resolved(const fs::path& path) {
+  // A staged output or a local copy stands for its URL.
+  if (std::string url = with_urls(path); is_url(url)) return url.ends_with('/') ? url.erase(url.size() - 1) : url;
   std::error_code unreachable;
   const fs::path whole = fs::weakly_canonical(fs::absolute(path), unreachable);
   if (unreachable) return fs::absolute(path);

@@ -1,3 +1,5 @@
+#include <swaflow/core/url.hpp>
+#include <swaflow/datasets/remote/remote_file.hpp>
 #include <swaflow/datasets/storage/storage.hpp>
 #include <swaflow/datasets/storage/walker.hpp>
 
@@ -7,12 +9,23 @@ namespace {
 using namespace detail;
 using Entry = Walker::Entry;
 
+/// Enough for most photos, and little to waste on a file that is over the limit.
+constexpr std::uint64_t first_request_bytes = 4 << 20;
+
 void describe(Entry& entry, const FileStatus& status) {
   entry.size = status.size;
   entry.modified = status.modified;
 }
 
+std::string read_url(Entry& entry, std::uint64_t max_bytes) {
+  remote::RemoteFile file(entry.name, std::clamp<std::uint64_t>(max_bytes, 1, first_request_bytes));
+  describe(entry, file.status());
+  if (*entry.size > max_bytes) throw too_large(max_bytes);
+  return std::move(file).read();
+}
+
 std::string read_whole(Entry& entry, std::uint64_t max_bytes) {
+  if (is_url(entry.name)) return read_url(entry, max_bytes);
   InputFile file(entry.name);
   describe(entry, file.status());
   if (*entry.size > max_bytes) throw too_large(max_bytes);

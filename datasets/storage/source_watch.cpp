@@ -1,5 +1,6 @@
 #include <swaflow/datasets/storage/source_watch.hpp>
 
+#include <swaflow/core/url.hpp>
 #include <swaflow/datasets/storage/storage.hpp>
 
 namespace swaflow {
@@ -8,9 +9,10 @@ namespace {
 /// Each costs a round trip to the storage, and a list may name millions.
 constexpr std::size_t most_folders_at_a_depth = 64;
 
-/// "a" and "a/b" for "a/b/c.jpg".
+/// "a" and "a/b" for "a/b/c.jpg". None for a URL: a server that goes away fails its requests.
 std::vector<std::string_view> folders_above(std::string_view path) {
   std::vector<std::string_view> folders;
+  if (is_url(path)) return folders;
   for (auto slash = path.find('/', 1); slash != std::string_view::npos; slash = path.find('/', slash + 1)) {
     folders.push_back(path.substr(0, slash));
   }

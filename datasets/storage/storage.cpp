@@ -97,11 +97,14 @@ std::size_t InputFile::read_at(std::uint64_t offset, std::span<char> out) {
   return done;
 }
 
-Listing::Listing(const std::string& folder) {
+Listing::Listing(const std::string& folder)
+    : Listing(folder, [&](const Storage::Visitor& visit) { storage_for(folder).list(folder, visit); }) {}
+
+Listing::Listing(const std::string& folder, const std::function<void(const Storage::Visitor&)>& list) {
   with_retries(folder, [&] {
     packed_.clear();
     starts_.clear();
-    storage_for(folder).list(folder, [&](std::string_view name, unsigned char type) {
+    list([&](std::string_view name, unsigned char type) {
       packed_.push_back(static_cast<char>(type));
       starts_.push_back(packed_.size());
       packed_.insert(packed_.end(), name.begin(), name.end());

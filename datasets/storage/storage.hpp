@@ -23,7 +23,7 @@ struct FileStatus {
 };
 
 /// Where inputs are read from. Each call is one attempt, follows links, and fails with a std::system_error that holds
-/// an errno. Safe from any thread.
+/// an errno. That of URLs makes its own retries, and throws BadItem or Error. Safe from any thread.
 class Storage {
  public:
   class Object {
@@ -85,6 +85,8 @@ class Listing {
 
   Listing() = default;
   explicit Listing(const std::string& folder);
+  /// `list` takes the place of the storage's.
+  Listing(const std::string& folder, const std::function<void(const Storage::Visitor&)>& list);
 
   [[nodiscard]] bool empty() const { return starts_.empty(); }
   /// Valid as long as the listing is.

@@ -1,11 +1,13 @@
 #include <swaflow/datasets/storage/visited_paths.hpp>
 
+#include <swaflow/core/url.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 #include <swaflow/datasets/storage/skip_rules.hpp>
 
 namespace swaflow::detail {
 
 fs::path VisitedPaths::normalized(const std::string& path) const {
+  if (is_url(path)) return resolved(path);
   const fs::path whole = current_folder_ / path;
   // After a link, ".." leads elsewhere than the text suggests.
   const bool goes_up = path.find("../") != std::string::npos;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <deque>
 
+#include <swaflow/core/url.hpp>
+#include <swaflow/datasets/remote/bucket_walk.hpp>
 #include <swaflow/datasets/storage/archive_prefetcher.hpp>
 #include <swaflow/datasets/storage/file_type.hpp>
 #include <swaflow/datasets/storage/path_list.hpp>
@@ -29,12 +31,6 @@ enum class Via { argument, list, folder };
 
 std::string inside(const std::string& folder, std::string_view name) {
   return std::string(folder).append(folder.ends_with('/') ? "" : "/").append(name);
-}
-
-FileType type_of_file(const std::string& path) {
-  std::string head(head_size, 0);
-  head.resize(InputFile(path).read_at(0, head));
-  return type_of_bytes(head);
 }
 
 /// A folder that is being walked.
@@ -69,10 +65,18 @@ struct Walker::State {
   std::shared_ptr<SourceWatch> watch = std::make_shared<SourceWatch>();
   VisitedPaths visited{};
   RawPairs named_pairs{inputs, filter};
+  remote::BucketWalk bucket{};
   std::deque<Pending> pending{};
   /// The archive whose members come before all that is pending.
   std::unique_ptr<MemberWalker> members{};
   ArchivePrefetcher prefetcher{options};
+
+  FileType type_of_file(const std::string& path) {
+    if (const std::optional<std::string> fetched = bucket.head_of(path)) return type_of_bytes(*fetched);
+    std::string head(head_size, 0);
+    head.resize(InputFile(path).read_at(0, head));
+    return type_of_bytes(head);
+  }
 
   [[nodiscard]] bool is_output(const std::string& path) const {
     return is_own_name(last_part(path)) || std::ranges::any_of(options.exclude, [&](const fs::path& excluded) {
@@ -92,6 +96,7 @@ struct Walker::State {
   /// Looks at the list's folders while they are all still there.
   void start() {
     started = true;
+    if (is_url(options.list.native())) return;
     list_is_stream = list && (options.list == "-" || !fs::is_regular_file(options.list));
     if (!list || list_is_stream) return;
     for (PathList ahead(options.list); const auto path = ahead.next();) expect(*path);
@@ -99,6 +104,10 @@ struct Walker::State {
 
   Found enter_folder(const std::string& path, Via via) {
     if (!visited.add_folder(path, via == Via::argument)) return count_skipped(path, "repeated");
+    if (is_url(path)) {
+      levels.push_back({.name = path, .listing = bucket.list(path, levels.empty() ? path : levels.front().name)});
+      return {};
+    }
     const auto identity = status_of(path).identity;
     const auto same = std::ranges::find(levels, identity, &Level::identity);
     if (same != levels.end()) throw BadItem("unreadable", "This link leads back to a folder that holds it.");
@@ -127,7 +136,9 @@ struct Walker::State {
   /// Asks storage nothing about a file whose name and listed type say enough.
   Found visit_path(const std::string& path, unsigned char listed_type, Via via) {
     if (is_output(path)) return {};
-    const auto type = type_of_name(path);
+    auto type = type_of_name(path);
+    // Asking a web server about each line of a list, one after another, would take too long.
+    if (via == Via::list && type.kind == Type::unknown && is_url(path) && !is_bucket_url(path)) type = {Type::image};
     // The folders above a named file may be excluded. Those above a named folder are where the user keeps things.
     const bool is_named_file = via != Via::folder && type.kind != Type::unknown;
     const auto reason = filter.reason_to_skip(path, is_named_file ? 0 : path.rfind('/') + 1, via != Via::folder);
@@ -228,7 +239,8 @@ struct Walker::State {
 
 Walker::Walker(std::vector<std::string> inputs, WalkOptions options)
     : state_(std::make_unique<State>(std::move(inputs), std::move(options))) {
-  for (const std::string& path : state_->inputs) {
+  for (std::string& path : state_->inputs) {
+    path = without_secrets(path);
     try {
       status_of(path);
     } catch (const BadItem& cause) {

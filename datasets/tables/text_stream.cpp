@@ -9,6 +9,7 @@
 #include <optional>
 
 #include <swaflow/core/error.hpp>
+#include <swaflow/datasets/remote/paths.hpp>
 
 namespace swaflow {
 namespace {
@@ -45,6 +46,10 @@ struct TextStream::Decoder {
 };
 
 TextStream::TextStream(const fs::path& path) : path_(path), decoder_(std::make_unique<Decoder>()) {
+  if (is_url(path.native())) {
+    *this = TextStream(path, read_whole_file(path));
+    return;
+  }
   // Without O_NONBLOCK, opening a named pipe waits for a writer.
   decoder_->file.emplace(path, O_RDONLY | O_NONBLOCK);
   if (!fs::is_regular_file(path)) throw Error(path, ": this is not a file. Give a CSV file.");

@@ -1,5 +1,6 @@
 #include <swaflow/nodes/recipes/distill.hpp>
 
+#include <swaflow/datasets/remote/paths.hpp>
 #include <swaflow/datasets/shards/shard.hpp>
 #include <swaflow/nodes/recipes/built_in.hpp>
 
@@ -24,8 +25,8 @@ GraphSpec distill_graph(const fs::path& data, const std::vector<std::string>& te
 }
 
 fs::path training_split(const fs::path& data) {
-  if (!fs::exists(data)) throw Error(data, ": there is no such folder. Make it with 'swaflow pack'.");
-  if (fs::exists(data / "train")) return data / "train";
+  if (!path_exists(data)) throw Error(data, ": there is no such folder. Make it with 'swaflow pack'.");
+  if (path_exists(data / "train")) return data / "train";
   if (!shard_files(data).empty()) return data;
   throw Error(data, " holds no shards for training. Make them with 'swaflow pack ", data, " --out DATA'.");
 }

@@ -1,6 +1,7 @@
 #include <swaflow/nodes/recipes/gpu_defaults.hpp>
 
 #include <swaflow/core/files.hpp>
+#include <swaflow/core/url.hpp>
 #include <swaflow/datasets/storage/file_type.hpp>
 #include <swaflow/model/runtime/device.hpp>
 
@@ -23,7 +24,7 @@ bool is_handful(const std::vector<std::string>& inputs) try {
   };
   for (const fs::path input : inputs) {
     if (!fs::is_directory(input)) {
-      if (input == "-" || !count(input)) return false;
+      if (input == "-" || is_bucket_url(input.native()) || !count(input)) return false;
       continue;
     }
     for (const fs::path& file :

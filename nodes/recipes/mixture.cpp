@@ -1,5 +1,6 @@
 #include <swaflow/nodes/recipes/mixture.hpp>
 
+#include <swaflow/datasets/remote/paths.hpp>
 #include <swaflow/datasets/shards/shard.hpp>
 #include <swaflow/datasets/tables/words.hpp>
 #include <swaflow/nodes/recipes/built_in.hpp>
@@ -8,11 +9,11 @@ namespace swaflow {
 namespace {
 
 bool is_table(const fs::path& data) {
-  return !fs::is_directory(data) && detail::among(detail::lowered(data.extension().string()), ".csv .tsv .txt");
+  return !is_folder(data) && detail::among(detail::lowered(data.extension().string()), ".csv .tsv .txt");
 }
 
 void require_exists(const fs::path& data) {
-  if (!fs::exists(data)) throw Error(data, ": there is no such file or folder.");
+  if (!path_exists(data)) throw Error(data, ": there is no such file or folder.");
 }
 
 GraphSpec clustering_nodes(const fs::path& data) {

@@ -1,5 +1,6 @@
 #include <swaflow/nodes/recipes/pack.hpp>
 
+#include <swaflow/core/url.hpp>
 #include <swaflow/nodes/recipes/built_in.hpp>
 #include <swaflow/nodes/sources/read_dataset.hpp>
 
@@ -12,6 +13,10 @@ GraphSpec pack_graph(const PackOptions& options) {
                      has_boxes(options.source, ReadDataset::schema().parse(dataset).catalog_options());
   GraphSpec spec = built_in_graph(crops ? "pack_faces" : "pack");
   for (const auto& [name, value] : dataset) spec.set("read_dataset." + name, value);
+  const bool has_remote_root = dataset.contains("root") && is_url(to_string(dataset["root"]));
+  if ((is_url(options.source.native()) || has_remote_root) && !spec.find("load")) {
+    spec.nodes.insert(spec.nodes.begin() + 1, {"load", "load"});
+  }
   spec.set("write_shards.out", to_setting(options.out));
   if (crops && options.detector) spec.set("find_faces.detector", to_setting(*options.detector));
   if (options.max_side) {

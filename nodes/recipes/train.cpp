@@ -1,5 +1,6 @@
 #include <swaflow/nodes/recipes/train.hpp>
 
+#include <swaflow/datasets/remote/paths.hpp>
 #include <swaflow/model/files/model_file.hpp>
 #include <swaflow/nodes/network/train.hpp>
 #include <swaflow/nodes/recipes/built_in.hpp>
@@ -48,7 +49,7 @@ bool connect_data(GraphSpec& spec, const TrainRecipe& recipe, const Train& train
   spec.set("read_train.path", to_setting(training_split(recipe.data)));
   const bool is_named = !recipe.valid.empty();
   const fs::path second = is_named ? recipe.valid : recipe.data / (train.select == "test" ? "test" : "valid");
-  if (is_named || (spec.find("read_valid") && (train.select == "test" || fs::exists(second)))) {
+  if (is_named || (spec.find("read_valid") && (train.select == "test" || path_exists(second)))) {
     spec.set("read_valid.path", to_setting(second));
     return true;
   }

@@ -4,6 +4,7 @@
 
 #include <format>
 
+#include <swaflow/core/url.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 #include <swaflow/nodes/faces/find_faces.hpp>
 #include <swaflow/nodes/metadata.hpp>
@@ -32,7 +33,7 @@ class SaveCropsNode : public Node {
     file.write(png);
     // The row that names it counts as done, and NFS may report a full quota only here.
     file.sync();
-    sample.fields[crop_file_field] = (folder / name).string();
+    sample.fields[crop_file_field] = with_urls(folder / name);
     out.push(std::move(item));
   }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include <swaflow/core/outputs.hpp>
+#include <swaflow/core/url.hpp>
 #include <swaflow/datasets/labels/merge.hpp>
 #include <swaflow/datasets/labels/parquet_labels.hpp>
 #include <swaflow/datasets/labels/record.hpp>
@@ -237,7 +238,7 @@ class WriteLabelsNode : public Node {
     const auto data = predictor.model.training.find("data");
     store.description["detector"] = settings.value("detector", "none");
     store.description["model"] = {
-        {"path", escape_bytes(predictor.path.native())},
+        {"path", escape_bytes(with_urls(predictor.path))},
         {"hash", settings["model"]},
         {"classes", predictor.model.classes},
         {"data", data == predictor.model.training.end() ? "" : escape_bytes(to_string(data->second))}};

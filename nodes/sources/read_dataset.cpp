@@ -9,6 +9,7 @@
 #include <swaflow/datasets/layouts/entry_reader.hpp>
 #include <swaflow/datasets/layouts/member_index.hpp>
 #include <swaflow/datasets/layouts/video_frames.hpp>
+#include <swaflow/datasets/remote/paths.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 #include <swaflow/nodes/metadata.hpp>
 #include <swaflow/nodes/placeholders.hpp>
@@ -39,7 +40,7 @@ class ReadDatasetNode : public Node {
 
     const bool is_published =
         std::set<std::string>{"ferplus", "fer2013", "rafdb", "affectnet"}.contains(catalog_.format);
-    data.name = is_published ? catalog_.format : fs::canonical(options_.path).filename().string();
+    data.name = is_published ? catalog_.format : resolved(options_.path).filename().string();
     classes_ = std::make_shared<const std::vector<std::string>>(catalog_.classes);
     data.classes = classes_;
     data.count = catalog_.entries.size();
@@ -110,8 +111,8 @@ class ReadDatasetNode : public Node {
     for (const OutputPath* output : context().downstream().all<OutputPath>()) {
       // Images that this graph saved inside the data set are no class of it.
       if (!fs::exists(output->path / output_list_name) || !is_within(output->path, options_.path)) continue;
-      const fs::path inside = options_.path / fs::relative(output->path, options_.path);
-      options.exclude.push_back(inside.lexically_normal());
+      const fs::path inside = options_.path / resolved(output->path).lexically_relative(resolved(options_.path));
+      options.exclude.push_back(normal_path(inside));
     }
     if (earlier && options.group_by.empty()) {
       CatalogOptions ungrouped = options;

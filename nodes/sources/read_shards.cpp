@@ -3,6 +3,7 @@
 #include <format>
 #include <numeric>
 
+#include <swaflow/core/url.hpp>
 #include <swaflow/datasets/shards/shard_pixels.hpp>
 #include <swaflow/nodes/metadata.hpp>
 #include <swaflow/nodes/sources/shard_reader.hpp>
@@ -54,7 +55,8 @@ class ReadShardsNode : public IndexedSource {
                   "images. Pack a data set that has.");
     }
     // A small split ends up in memory, the page cache's or the ShardSet's, so its reads do not wait for long.
-    waits_for_storage_ = bytes > detail::max_held_split_bytes && detail::has_slow_reads(shards);
+    waits_for_storage_ =
+        is_url(options_.path.native()) || (bytes > detail::max_held_split_bytes && detail::has_slow_reads(shards));
     metadata().count = data_.count;
     metadata().set(data_);
     return rows_.size();

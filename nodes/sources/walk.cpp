@@ -4,6 +4,7 @@
 
 #include <swaflow/core/launcher.hpp>
 #include <swaflow/core/memory.hpp>
+#include <swaflow/core/stop_scope.hpp>
 #include <swaflow/datasets/labels/earlier_division.hpp>
 #include <swaflow/datasets/storage/file_type.hpp>
 #include <swaflow/nodes/metadata.hpp>
@@ -122,6 +123,7 @@ class WalkNode : public FileSource {
 
   /// For the time left. Counting an archive's members would mean reading it twice, so that ends the attempt.
   void count(const std::stop_token& stop) try {
+    const StopScope scope(stop);
     bool given_up = false;
     WalkOptions options = walk_;
     options.read_members = false;

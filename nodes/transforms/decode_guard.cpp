@@ -4,6 +4,7 @@
 
 #include <opencv2/core.hpp>
 
+#include <swaflow/datasets/remote/paths.hpp>
 #include <swaflow/nodes/sources/file_source.hpp>
 
 namespace swaflow {
@@ -63,9 +64,7 @@ DecodeGuard::Loaded DecodeGuard::load(Item& item) {
     load_content(file, item.origin, small_file_bytes);
     if (file.path.empty() || !file.content.empty() || !file.pixels.empty()) return;
     // If the file has gone, reading it says so.
-    std::error_code gone;
-    const std::uint64_t size = fs::file_size(file.path, gone);
-    room = reserve(files_, gone ? 0 : size, stop_);
+    room = reserve(files_, find_status(file.path).value_or(FileStatus{}).size, stop_);
     load_content(file, item.origin);
   });
   ImageFile empty{static_cast<const Annotation&>(file)};

@@ -1,6 +1,8 @@
 #include <swaflow/nodes/transforms/prepare.hpp>
 
 #include <swaflow/core/install.hpp>
+#include <swaflow/datasets/remote/local_copy.hpp>
+#include <swaflow/datasets/remote/paths.hpp>
 #include <swaflow/model/files/model_file.hpp>
 #include <swaflow/nodes/metadata.hpp>
 #include <swaflow/nodes/transforms/preprocessing.hpp>
@@ -35,7 +37,8 @@ class PrepareNode : public Node {
 fs::path find_model(const fs::path& model) {
   if (model.empty() || (model == "bundled" && !fs::exists(model))) return share_folder() / "models/ferplus.safetensors";
   if (model == "fast" && !fs::exists(model)) return share_folder() / "models/fast.safetensors";
-  const fs::path file = fs::is_directory(model) ? model / "model.safetensors" : model;
+  const fs::path file = is_folder(model) ? model / "model.safetensors" : model;
+  if (is_url(file.native())) return local_copy(file);
   if (!fs::exists(file))
     throw Error(file, ": there is no such model. Give bundled, fast, a model file or a run's folder.");
   return file;

@@ -1,5 +1,7 @@
 #include <swaflow/pipeline/detail/job.hpp>
 
+#include <swaflow/core/stop_scope.hpp>
+
 namespace swaflow {
 namespace {
 
@@ -15,6 +17,7 @@ constexpr std::size_t calls_between_clock_reads = 16;
 void Job::run() noexcept {
   const GraphOptions& options = stage->options;
   const auto began = Clock::now();
+  const StopScope scope(stage->stop.get_token());
   out.stage_ = stage;
   try {
     out.items_.reserve(size);
@@ -43,6 +46,10 @@ void Job::call() try {
     case Task::interrupt: node.interrupt(); break;
     case Task::accept: accept(items[calls]); items[calls] = {};
   }
+} catch (const WaitStopped&) {
+  if (!stage->stop.stop_requested()) throw;
+  if (origin) ++counts.dropped;
+  origin.reset();
 } catch (...) {
   stage->rethrow_with_place(origin ? &*origin : nullptr);
 }

@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include <swaflow/core/stop_scope.hpp>
+
 namespace swaflow {
 namespace {
 
@@ -82,8 +84,11 @@ void plan(Stage& stage) {
 
 void run_pass(auto&& stages, void (*pass)(Stage&)) {
   for (Stage& stage : stages) {
+    const StopScope scope(stage.stop.get_token());
     try {
       pass(stage);
+    } catch (const WaitStopped&) {
+      throw;
     } catch (const Error&) {
       // A built-in graph's nodes mean nothing to the person who typed a command.
       if (stage.where.empty()) throw;

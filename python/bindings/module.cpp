@@ -2,6 +2,8 @@
 #include <nanobind/stl/pair.h>
 
 #include <swaflow/core/launcher.hpp>
+#include <swaflow/core/url.hpp>
+#include <swaflow/datasets/remote/local_copy.hpp>
 #include <swaflow/nodes/inference.hpp>
 #include <swaflow/nodes/recipes/label.hpp>
 #include <swaflow/pipeline/graph_file.hpp>
@@ -23,7 +25,7 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   } catch (const Error& error) {
     const bool is_usage = dynamic_cast<const UsageError*>(&error) != nullptr;
     const auto make = nb::module_::import_("swaflow._errors").attr("from_library");
-    const nb::object raised = make(std::string(error.what()), is_usage);
+    const nb::object raised = make(with_urls(error.what()), is_usage);
     PyErr_SetObject(raised.type().ptr(), raised.ptr());
   }
 }
@@ -79,6 +81,9 @@ void bind_specs(nb::module_& module) {
            [](const GraphSpec& spec, std::size_t node) { return spec.inputs_of(spec.nodes.at(node), registry()); })
       .def("to_yaml", &to_yaml);
   module.def("read_graph", [](const std::string& path) { return read_graph(path); }, WithoutGil());
+  module.def("without_secrets", &without_secrets);
+  module.def("local_copy", [](const std::string& path) { return local_copy(path).native(); }, WithoutGil());
+  module.def("remove_local_copy", [](const std::string& path) { remove_local_copy(path); }, WithoutGil());
   module.def("label_graph", [](bool crops, bool embeddings) { return label_graph({{}, crops, embeddings}); });
 }
 

@@ -8,6 +8,7 @@
 
 #include <swaflow/core/launcher.hpp>
 #include <swaflow/nodes/placeholders.hpp>
+#include <swaflow/nodes/recipes/stage_outputs.hpp>
 #include <swaflow/nodes/transforms/batches.hpp>
 #include <swaflow/nodes/transforms/distributed_batch.hpp>
 #include <swaflow/pipeline/spec.hpp>
@@ -117,7 +118,8 @@ class Run {
                    }});
   }
 
-  void build(const GraphSpec& spec, int threads) {
+  void build(GraphSpec spec, int threads) {
+    outputs_ = stage_outputs(spec);
     Shared* shared = shared_.get();
     graph_ = std::make_unique<Graph>(spec.options(
         {.threads = threads > 0 ? threads : default_threads(),
@@ -128,10 +130,13 @@ class Run {
   }
 
   void start() {
-    std::packaged_task<Report()> task([graph = std::move(graph_)]() mutable {
+    std::packaged_task<Report()> task([graph = std::move(graph_), outputs = outputs_, shared = shared_]() mutable {
       // Its files are closed before anyone learns that it has ended.
       const std::unique_ptr<Graph> owned = std::move(graph);
-      return owned->run();
+      const auto warn = [&](const std::string& line) { shared->post(&Shared::Messages::warnings, line); };
+      Report report;
+      outputs.run([&] { report = owned->run(); }, {shared->stop, warn});
+      return report;
     });
     report_ = task.get_future();
     std::thread([task = std::move(task), shared = shared_, functions = functions_]() mutable {
@@ -194,6 +199,7 @@ class Run {
   Registry registry_ = registry();
   std::map<std::string, std::shared_ptr<Function>> functions_;
   std::unique_ptr<Graph> graph_;
+  StagedOutputs outputs_;
 };
 
 void answer_with_input(Call& call, nb::handle image, const std::string& name, int label) {

@@ -7,6 +7,7 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
 
+from . import _core
 from ._schema import word_of
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def is_one_image(given: Any) -> bool:
 
 def to_input(image: Any) -> str | bytes | Pixels:
     if is_path(image):
-        return word_of(image)
+        return _core.without_secrets(word_of(image))
     if isinstance(image, bytes | bytearray | memoryview):
         return bytes(image)
     return bytes(image.read()) if isinstance(image, io.IOBase) else to_pixels(image)

@@ -113,7 +113,10 @@ def label(
             if not str(error).startswith("no image could be read"):
                 raise
             unreadable.append(error)
-        return read_rows(file)
+        copy = _core.local_copy(file)
+        rows = read_rows(copy)
+        _core.remove_local_copy(copy)
+        return rows
 
     given: Any = [inputs] if is_one_image(inputs) else inputs
     if out is not None or report is not None:

@@ -170,7 +170,8 @@ class Labeller:
             return self._label(images)
         (faces,) = self._label([images])
         if faces.error:
-            raise BadImage(f"{images if is_path(images) else 'the image'}: {faces.status}: {faces.error}")
+            name = to_input(images) if is_path(images) else "the image"
+            raise BadImage(f"{name!s}: {faces.status}: {faces.error}")
         return faces
 
     def close(self) -> None:
