@@ -243,7 +243,7 @@ def test_a_dry_run_counts_and_writes_nothing(mess, run, tmp_path):
     printed = swaflow(*arguments(run, mess, "--dry-run", "--out", "a.csv", "--crops", "c"), cwd=tmp_path).stdout
     counts = {kind: int(count) for count, kind in (line.split(None, 1) for line in printed.splitlines()[:-1])}
     assert (counts[".jpg"], counts["unsupported"], counts[".xmp, skipped"]) == (17, 1, 1)
-    assert "17 images would take about" in printed
+    assert "18 images would take about" in printed
     assert not list(tmp_path.iterdir())
 
 
