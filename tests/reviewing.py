@@ -11,8 +11,8 @@ from program import PROGRAM
 class Server:
     """A running `swaflow review`. Leaving the `with` block kills it."""
 
-    def __init__(self, *args, **options):
-        command = [PROGRAM, "review", *map(str, args)]
+    def __init__(self, *args, program=PROGRAM, **options):
+        command = [program, "review", *map(str, args)]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
         self.address = self.process.stdout.readline().strip()
         assert self.address, self.process.communicate()[1]

@@ -16,13 +16,15 @@ build:
     - unset CFLAGS CXXFLAGS CPPFLAGS LDFLAGS PIP_NO_INDEX
     - >-
       cmake -G Ninja -B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_FLAGS_RELEASE=-O2 -DSWAFLOW_PYTHON=ON
+      -DSWAFLOW_RAW=ON -DSWAFLOW_JPEG_XL=ON -DSWAFLOW_PARQUET=ON -DSWAFLOW_VIDEO=ON -DSWAFLOW_S3=ON
       -DCMAKE_PREFIX_PATH="$PREFIX" -DCMAKE_INSTALL_PREFIX="$PREFIX" -DCMAKE_INSTALL_LIBDIR=lib
     - source tools/environments.sh
     - cmake --build build --parallel "$(compile_jobs)"
     - cmake --install build --strip
 
 requirements:
-  # Those of environment.yml, less ccache and gtest. The libraries' own packages add them to `run`.
+  # Those of environment.yml, less ccache and gtest, and the AWS SDK that Arrow brings.
+  # The libraries' own packages add them to `run`.
   host:
     - gxx_linux-64 14.4.*
     - sysroot_linux-64 2.28.*
@@ -56,6 +58,8 @@ requirements:
     - openssl 3.*
     - scikit-image 0.26.*
     - libtorch 2.10.* cpu_mkl*
+    - aws-sdk-cpp
+    - aws-crt-cpp
     - python
     - pip
   run:

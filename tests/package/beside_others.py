@@ -5,6 +5,7 @@ import hashlib
 import importlib.util
 import json
 import sys
+import tempfile
 from pathlib import Path
 
 order, photo, data = sys.argv[1:]
@@ -12,8 +13,13 @@ order, photo, data = sys.argv[1:]
 
 def use_others():
     import h5py
+    import pyarrow as pa
+    import pyarrow.parquet as pq
     import torch
 
+    table, file = pa.table({"a": [1, 2]}), pa.BufferOutputStream()
+    pq.write_table(table, file)
+    assert pq.read_table(pa.BufferReader(file.getvalue())) == table
     with h5py.File(next(Path(data).glob("train/*.h5"))) as shard:
         assert len(shard["label"][:]) > 0
     assert torch.nn.functional.conv2d(torch.ones(8, 3, 64, 64), torch.ones(4, 3, 3, 3)).mean() == 27
@@ -35,6 +41,9 @@ def use_swaflow():
     else:
         raise AssertionError("A C++ exception was lost.")
     (face,) = swaflow.Labeller()(photo)
+    with tempfile.TemporaryDirectory() as folder:
+        assert list(swaflow.label(photo, model="fast", out=f"{folder}/a.parquet")["label"]) == ["happiness"]
+        assert Path(folder, "a.parquet").read_bytes().endswith(b"PAR1")
     flow = n.read_shards(path=f"{data}/train", shuffle=True) | n.resize(size=48) | n.color_jitter() | n.flip()
     batches = swaflow.Loader(flow | n.normalize() | n.batch(size=16), seed=1)
     hashes = [hashlib.sha256(images.tobytes() + labels.tobytes()).hexdigest() for images, labels in batches]

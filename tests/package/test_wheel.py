@@ -1,7 +1,7 @@
 """The wheel, as `pip wheel` builds it, in clean virtual environments outside the checkout.
 
 SWAFLOW_WHEEL names a wheel that is built already. SWAFLOW_PYTHONS lists the interpreters to try it with, and
-SWAFLOW_PEERS names one that has PyTorch, h5py and perhaps opencv-python.
+SWAFLOW_PEERS names one that has PyTorch, h5py, pandas, pyarrow and perhaps opencv-python.
 """
 
 import io
@@ -18,8 +18,11 @@ from pathlib import Path
 import pandas as pd
 import pillow_heif
 import pytest
+from photo_formats import image_table, jpeg, jpeg_xl, raw_of
 from PIL import Image
 from program import BUILD, PROGRAM, ROOT, class_folders, swaflow
+from reviewing import Server
+from videos import ffmpeg, walking, write_video
 
 sys.path.append(str(ROOT / "packaging"))
 import licences  # noqa: E402
@@ -94,7 +97,7 @@ def test_it_labels_a_photo_from_python_and_from_the_command(wheel, pythons, tmp_
 
 def test_it_takes_nothing_from_the_checkout_or_its_environments(venv):
     (program,) = venv.glob("lib/*/site-packages/swaflow/bin/swaflow")
-    loaded = re.findall(r"=> (.*) \(", output("ldd", program))
+    loaded = set(re.findall(r"=> (.*) \(", output("ldd", program, *program.parents[1].glob("lib/libswaflow_*.so"))))
     assert len(loaded) > 50
     assert [path for path in loaded if not path.startswith(str(venv)) and not re.search(GLIBC, path)] == []
     # Some bundled libraries load settings and plugins from a path that is compiled in.
@@ -110,8 +113,19 @@ def test_it_is_small_and_has_its_licences_and_no_gpl_library(wheel):
         info = next(name for name in names if name.endswith("/METADATA")).removesuffix("METADATA")
         metadata = message_from_bytes(archive.read(f"{info}METADATA"))
         listed = re.findall(r"^\| (\S+) \| \d", archive.read(f"{info}licenses/BUNDLED.md").decode(), re.M)
-    assert [name for name in names if re.search(r"lib(torch|c10|mkl|x26[45]|lzo|avcodec|readline)", name)] == []
-    assert {"libopencv", "onnxruntime-cpp", "libheif", "nanobind"} <= set(listed)
+    assert [
+        name for name in names if re.search(r"lib(torch|c10|mkl|x26[45]|lzo|avfilter|postproc|readline)", name)
+    ] == []
+    assert {
+        "libopencv",
+        "onnxruntime-cpp",
+        "libheif",
+        "nanobind",
+        "ffmpeg",
+        "libarrow",
+        "libraw",
+        "aws-sdk-cpp",
+    } <= set(listed)
     files = metadata.get_all("License-File")
     assert {file.partition("/")[0] for file in files} == {*listed, "BUNDLED.md", "LICENSE"}
     assert {f"{info}licenses/{file}" for file in files} <= set(names)
@@ -134,12 +148,60 @@ def test_every_format_gets_the_labels_of_the_full_program(command, model, tmp_pa
         face.save(tmp_path / f"face.{extension}")
     with zipfile.ZipFile(tmp_path / "faces.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.write(tmp_path / "face.jpg", "visage-é.jpg")
-    # The wheel has no JPEG XL decoder for OpenCV to call, whatever else the file resembles.
+    ffmpeg("-i", tmp_path / "face.png", "-cpu-used", 8, "-crf", 10, "-pix_fmt", "yuv420p", tmp_path / "face.avif")
+    (tmp_path / "face.jxl").write_bytes(jpeg_xl((tmp_path / "face.png").read_bytes(), 1))
+    (tmp_path / "raw.dng").write_bytes(raw_of(face))
+    # OpenCV's reader of JPEG XL would call a stub, so no file may reach it, whatever else it resembles.
     (tmp_path / "both.jp2").write_bytes(b"\xff\x0a" + (tmp_path / "face.jp2").read_bytes()[2:])
     line = ["label", tmp_path, "--model", model, "--precision", "fp32"]
     ours = rows(output(command, *line))
-    assert list(ours["label"].dropna()) == ["happiness"] * (len(extensions) + 1)
+    assert list(ours["label"].dropna()) == ["happiness"] * (len(extensions) + 4)
     assert_same_labels(ours, rows(swaflow(*line).stdout))
+
+
+def test_videos_get_the_rows_of_the_full_program(command, tmp_path):
+    still = write_video(tmp_path / "h264.mp4", walking(1))
+    # The wheel has only stubs of the libraries for these kinds of sound.
+    for name, options in {
+        "hevc.mov": "-c:v libx265 -preset ultrafast -x265-params log-level=none:pools=none -pix_fmt yuv420p10le",
+        "vp9.webm": "-c:v libvpx-vp9 -deadline realtime -cpu-used 8 -c:a libvorbis",
+        "av1.mkv": "-c:v libaom-av1 -usage realtime -cpu-used 8",
+        "h264.mts": "-c:v copy -c:a libopus -f mpegts",
+        "mpeg4.avi": "-c:v mpeg4 -q:v 3 -c:a libmp3lame",
+    }.items():
+        ffmpeg("-i", still, "-f", "lavfi", "-i", "sine=duration=1", *options.split(), tmp_path / name)
+    line = ["label", tmp_path, "--model", "fast", "--precision", "fp32"]
+    ours = rows(output(command, *line))
+    assert ours.path.nunique() == 6 and set(ours.status) == {"ok"}
+    assert_same_labels(ours, rows(swaflow(*line).stdout))
+
+
+def test_it_reads_and_writes_parquet_in_a_bucket(command, bucket, tmp_path):
+    face = jpeg(Image.open(PHOTO).convert("RGB").crop((128, 16, 320, 208)))
+    for codec in ["none", "snappy", "gzip", "brotli", "lz4", "zstd"]:
+        image_table(tmp_path / f"in/{codec}.parquet", [face], options={"compression": codec})
+    source = bucket.upload(tmp_path / "in", "in")
+    settings = {name: value for name, value in bucket.environment.items() if name.startswith(("AWS_", "SWAFLOW_CACHE"))}
+    output(command, "label", source, "--model", "fast", "--out", bucket / "faces.parquet", env=CLEAN | settings)
+    assert list(pd.read_parquet(io.BytesIO(bucket.get("faces.parquet")))["label"]) == ["happiness"] * 6
+
+
+def test_review_shows_the_faces_of_a_label_file(command, tmp_path):
+    output(command, "label", PHOTO, "--model", "fast", "--detector", "cascade", "--out", tmp_path / "faces.parquet")
+    with Server(tmp_path / "faces.parquet", program=command, env=CLEAN) as server:
+        assert b"<html" in server.content("")
+        thumbnail = server.content(f"thumbnail/{server.faces()[0]['id']}")
+    assert Image.open(io.BytesIO(thumbnail)).format == "JPEG"
+
+
+def test_it_runs_a_plugin_that_was_built_against_the_full_build(command, tmp_path):
+    class_folders(tmp_path / "faces", 2)
+    line = ["graph", "run", ROOT / "examples/sharpen.yaml", "--plugin", BUILD / "lib/libsharpen.so"]
+    saved = []
+    for number, program in enumerate([command, PROGRAM]):
+        output(program, *line, "--set", f"save_images.out={number}", cwd=tmp_path)
+        saved.append([file.read_bytes() for file in sorted(tmp_path.glob(f"{number}/**/*.png"))])
+    assert len(saved[0]) == 6 and saved[0] == saved[1]
 
 
 def test_the_other_commands_work_without_libtorch(command, run, tmp_path):
@@ -151,6 +213,13 @@ def test_the_other_commands_work_without_libtorch(command, run, tmp_path):
     table = "".join(f"{path.relative_to(tmp_path)},{path.parent.name}\n" for path in paths)
     (tmp_path / "table.csv").write_text(f"path,label\n{table}", encoding="windows-1252")
     output(command, "pack", "table.csv", "--out", "data", "--valid", "none", cwd=tmp_path)
+    # An old zip spells its names in code page 437.
+    with zipfile.ZipFile(tmp_path / "old.zip", "w") as archive:
+        for path in paths:
+            archive.write(path, f"{path.parent.name}-?/{path.name}")
+    (tmp_path / "old.zip").write_bytes((tmp_path / "old.zip").read_bytes().replace(b"-?/", b"-\x82/"))
+    output(command, "pack", "old.zip", "--out", "old", "--valid", "none", "--keep-classes", cwd=tmp_path)
+    assert "neutral-é" in output(command, "inspect", "old", cwd=tmp_path)
     for line in [["inspect", "data", "--verify"], ["inspect", run], ["graph", "show", "label", "façades"]]:
         assert len(set(both(*line))) == 1
     ours, full = map(json.loads, both("eval", "data/train", "--model", run, "--precision", "fp32", "--json"))
@@ -192,7 +261,7 @@ def test_the_command_ends_as_the_program_does_when_its_reader_has_gone(command):
 
 
 @pytest.mark.parametrize("order", ["before", "after"])
-def test_it_works_beside_pytorch_opencv_and_h5py(venv, data, order):
+def test_it_works_beside_pytorch_opencv_h5py_and_pyarrow(venv, data, order):
     line = [os.environ.get("SWAFLOW_PEERS", sys.executable), Path(__file__).with_name("beside_others.py")]
     (packages,) = venv.glob("lib/*/site-packages")
     ours = json.loads(output(*line, order, PHOTO, data, env=CLEAN | {"PYTHONPATH": str(packages)}))
