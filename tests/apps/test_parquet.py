@@ -14,6 +14,7 @@ from packing import archive, encoded, labels, pack, picture, rows, write
 from photo_formats import image_table
 from program import refusal, swaflow
 from reviewing import Server
+from videos import walking, write_video
 
 CLASSES = ["sad", "Happy", "none"]
 MODEL = "fast"
@@ -151,6 +152,15 @@ def test_the_columns_are_those_of_the_csv_file_with_types():
         assert found[name].to_pylist() == [None if pd.isna(value) else value for value in text[name]]
     lists = [None if pd.isna(cell) else np.array(cell.split(), np.float32).tolist() for cell in text.embedding]
     assert found["embedding"].to_pylist() == lists and lists[0] and not lists[1]
+
+
+def test_a_video_adds_its_time_and_track():
+    write(["a.png"])
+    write_video("in/clip.mp4", walking(1))
+    swaflow(*arguments(MODEL, "in", "--out", "a.parquet", detector="yunet"))
+    found = pq.read_table("a.parquet").select(["time", "track"])
+    assert [str(kind) for kind in found.schema.types] == ["double", "int64"]
+    assert found.to_pydict() == {"time": [None, 0, 0.5], "track": [None, 0, 0]}
 
 
 def test_it_is_resumed_and_merged_as_one_run_writes_it():
