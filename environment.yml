@@ -18,6 +18,7 @@ dependencies:
   - libjxl=0.11
   - libraw=0.22
   - ffmpeg=8=lgpl*
+  # This brings the AWS SDK, which the S3 module uses directly.
   - libarrow=24=*cpu
   - libparquet=24
   - hdf5=2.1
