@@ -1,6 +1,6 @@
 #include <swaflow/nodes/transforms/decode.hpp>
 
-#include <swaflow/datasets/codecs/decode.hpp>
+#include <swaflow/datasets/codecs/region_decoder.hpp>
 #include <swaflow/datasets/storage/walker.hpp>
 #include <swaflow/nodes/placeholders.hpp>
 #include <swaflow/nodes/sources/video_clips.hpp>
@@ -68,9 +68,11 @@ std::unique_ptr<Node> Decode::make() const { return std::make_unique<DecodeNode>
 Sample Decode::operator()(const ImageFile& file) const {
   cv::Mat pixels = file.pixels;
   if (pixels.empty()) {
-    const DecodeOptions options = options_for(*this, file);
     const bool loaded = !file.content.empty() || file.path.empty();
-    pixels = loaded ? decode(file.content, options).pixels : decode(read_image_file(file.path), options).pixels;
+    const std::string read = loaded ? "" : read_image_file(file.path);
+    // It reduces a JPEG faster than libjpeg does.
+    RegionDecoder decoder(loaded ? std::string_view(file.content) : read);
+    pixels = decoder.decode(options_for(*this, file)).pixels;
   }
   Sample sample(pixels, file);
   if (sample.record.hash == 0) sample.record.hash = hash_pixels(pixels);
