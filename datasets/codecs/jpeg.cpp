@@ -10,6 +10,7 @@
 
 #include <swaflow/datasets/codecs/indexed_jpeg.hpp>
 #include <swaflow/datasets/codecs/orientation.hpp>
+#include <swaflow/datasets/codecs/pixel_pool.hpp>
 
 namespace swaflow::detail {
 namespace {
@@ -177,9 +178,11 @@ void decode_jpeg(Decoding& job) {
   job.memory = 2 * jpeg.num_components * (part.area() / (step * step) + coefficients);
   if (!wanted) return;
 
-  if (job.index && *job.index) return decode_with_index(job, **job.index, part, step);
+  const bool is_whole = part == job.covers;
+  // All of the image at full size gains nothing from the index, and should have the pixels that other programs see.
+  if (job.index && *job.index && (step > 1 || !is_whole)) return decode_with_index(job, **job.index, part, step);
   jpeg.stop_at_hole();
-  if (job.index && step > 1 && part == job.covers) {
+  if (job.index && step > 1 && is_whole) {
     *job.index = decode_and_index(job, jpeg, step);
     if (*job.index) return;
   }
@@ -190,7 +193,7 @@ void decode_jpeg(Decoding& job) {
   JDIMENSION width = (part.br().x + step - 1) / step - left;
   if (width < jpeg.output_width) jpeg_crop_scanline(&jpeg, &left, &width);
   if (top > 0) jpeg_skip_scanlines(&jpeg, top);
-  job.pixels.create((part.br().y + step - 1) / step - top, int(width), CV_8UC(jpeg.output_components));
+  job.pixels = pooled_pixels({int(width), (part.br().y + step - 1) / step - top}, jpeg.output_components);
   for (int y = 0; y < job.pixels.rows; ++y) {
     auto* row = job.pixels.ptr(y);
     jpeg_read_scanlines(&jpeg, &row, 1);

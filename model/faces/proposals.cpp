@@ -28,8 +28,8 @@ constexpr float clear_face = 32;
 constexpr float quarter_zoom = 1.85F;
 /// With fewer of the photo's pixels to one of the detector's, zooming shows nothing new.
 constexpr float min_step_to_zoom = 1.4F;
-/// Tiny faces will need this much more detail for their crops. Without random access, decoding it at once saves a third
-/// pass over the file.
+/// Tiny faces will need this much more detail for their crops, and many of them score so near the threshold that
+/// any loss of detail changes which are found.
 constexpr float tiny_face_detail = 4;
 
 cv::Size padded(cv::Size2f size) {
@@ -105,8 +105,7 @@ class Proposer {
   }
 
   void scan_quarters(const cv::RotatedRect& tile) {
-    const float detail = photo_.has_random_access() ? quarter_zoom / max_enlargement : tiny_face_detail;
-    photo_.require_detail({{}, photo_.size()}, step_ / detail);
+    photo_.require_detail({{}, photo_.size()}, step_ / tiny_face_detail);
     constexpr float near = 0.5F / quarter_zoom;
     for (const float y : {near, 1 - near}) {
       for (const float x : {near, 1 - near}) {

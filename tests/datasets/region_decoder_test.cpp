@@ -98,6 +98,30 @@ TEST(RegionDecoder, WhereNoColourIsInterpolatedPixelsDifferOnlyByRounding) {
   }
 }
 
+TEST(RegionDecoder, TheWholeImageAtFullSizeHasExactlyLibjpegsPixels) {
+  Random random(3);
+  for (int trial = 0; trial < 20; ++trial) {
+    const std::string bytes = random_jpeg(random, 400);
+    RegionDecoder decoder(bytes);
+    decoder.decode({.at_least = 20});
+    ASSERT_TRUE(decoder.has_random_access());
+    EXPECT_EQ(cv::norm(decoder.decode({}).pixels, decode(bytes).pixels), 0) << trial;
+  }
+}
+
+TEST(Decode, LargeImagesReuseOnlyTheMemoryOfImagesThatAreGone) {
+  const std::string dark = encoded(cv::Mat(900, 700, CV_8UC3, cv::Scalar::all(10)), {});
+  const std::string light = encoded(cv::Mat(700, 900, CV_8UC3, cv::Scalar::all(240)), {});
+  cv::Mat first = decode(dark).pixels;
+  const cv::Mat second = decode(light).pixels;
+  EXPECT_EQ(cv::mean(first)[0], 10);
+  const void* freed = first.data;
+  first.release();
+  const cv::Mat third = decode(dark).pixels;
+  EXPECT_EQ(third.data, freed);
+  EXPECT_EQ(cv::mean(second)[0], 240);
+}
+
 TEST(RegionDecoder, LeavesOtherJpegsAndSmallOnesToLibjpeg) {
   const auto check = [](const std::vector<int>& parameters, int at_least) {
     const std::string bytes = jpeg_of({100, 80}, 3, 20, parameters);
