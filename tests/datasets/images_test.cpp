@@ -115,8 +115,10 @@ TEST(Decode, DamageIsABadItemAndPrintsNothing) {
 std::vector<std::string> outcomes(Walker& walker, const TempDir& dir) {
   std::vector<std::string> lines;
   while (auto entry = walker.next()) {
-    const auto status =
-        entry->kind == Walker::Entry::Kind::shard ? "shard" : status_of([&] { read_entry(*entry, 5000); });
+    std::string status = entry->is_video ? "video" : "shard";
+    if (!entry->is_video && entry->kind != Walker::Entry::Kind::shard) {
+      status = status_of([&] { read_entry(*entry, 5000); });
+    }
     lines.push_back(cat(entry->name.substr(dir.path().native().size() + 1), " ", status));
   }
   return lines;
@@ -137,7 +139,7 @@ TEST(Walker, AccountsForEverythingInAFolder) {
   ASSERT_EQ(::mkfifo((dir / "pipe.jpg").c_str(), 0600), 0);
   Walker walker({dir.path()}, {.exclude = {dir / "a/../crops/"}});
   EXPECT_THAT(outcomes(walker, dir),
-              ElementsAre("B.png ok", "a/no extension ok", "a/up unreadable", "b.JPG ok", "clip.MOV unsupported",
+              ElementsAre("B.png ok", "a/no extension ok", "a/up unreadable", "b.JPG ok", "clip.MOV video",
                           "dangling.jpg unreadable", "faces.h5 shard", "huge.jpg too_large", "pipe unreadable",
                           "pipe.jpg unreadable", "é\n\xff.jpg ok"));
   EXPECT_THAT(walker.skipped(), ElementsAre(Pair(".rst", 1), Pair(".xmp", 1), Pair("system", 2)));

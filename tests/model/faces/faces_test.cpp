@@ -84,15 +84,16 @@ TEST(Framing, FaceInUndoesFrameOf) {
 }
 
 /// Expects a search to find each square in a large JPEG. Gives the step of each decoding after the first.
-std::vector<int> later_decodings(const std::vector<cv::Rect>& squares, bool random_access = false) {
+std::vector<int> later_decodings(const std::vector<cv::Rect>& squares, bool random_access = false,
+                                 int max_sharp_area = 3000 * 4000) {
   cv::Mat pixels = cv::Mat::zeros(3000, 4000, CV_8U);
   for (const cv::Rect& square : squares) pixels(square) = 255;
   std::vector<int> steps;
   const auto decode = [&](cv::Rect region, int at_least) {
     Photo::View view = reduced(pixels, region, at_least);
     steps.push_back(view.step);
-    if (random_access && view.step == 1) {
-      EXPECT_LT(region.area(), pixels.total() / 50);
+    if (view.step == 1) {
+      EXPECT_LE(region.area(), max_sharp_area);
     }
     return view;
   };
@@ -117,9 +118,12 @@ TEST(Search, ALargePhotoIsDecodedAgainAtMostOnceAndNoSharperThanItsFacesNeed) {
 }
 
 TEST(Search, WithRandomAccessOnlyTheSurroundingsOfSmallFacesAreDecodedInFull) {
-  EXPECT_THAT(later_decodings({{300, 2000, 250, 250}, {3500, 200, 120, 120}}, true),
+  EXPECT_THAT(later_decodings({{300, 2000, 250, 250}, {3500, 200, 120, 120}}, true, 3000 * 4000 / 50),
               testing::UnorderedElementsAre(1, 2));
-  EXPECT_THAT(later_decodings({{300, 2800, 28, 28}, {1970, 1470, 60, 60}}, true), testing::ElementsAre(2, 1, 1));
+}
+
+TEST(Search, APhotoWithTinyFacesIsDecodedOnceInFullEvenWithRandomAccess) {
+  EXPECT_THAT(later_decodings({{300, 2800, 28, 28}, {1970, 1470, 60, 60}}, true), testing::ElementsAre(1));
 }
 
 }  // namespace
