@@ -27,7 +27,7 @@ auto checked(const fs::path& path, const char* action, Call call) {
 }
 
 /// Otherwise "s3://bucket/a" would be a file in a folder named "s3:".
-const fs::path& require_local(const fs::path& path) {
+fs::path require_local(const fs::path& path) {
   if (is_url(path.native())) throw Error(without_secrets(path), ": only a local path can be used here.");
   return path;
 }

@@ -3,7 +3,6 @@ if(SWAFLOW_COMPONENT STREQUAL pipeline)
 endif()
 
 option(SWAFLOW_HEIF "Read HEIC and AVIF images through libheif" ON)
-option(SWAFLOW_VIDEO "Read video through FFmpeg" ON)
 
 find_package(OpenCV 4.8 REQUIRED COMPONENTS core imgproc imgcodecs)
 find_package(Boost REQUIRED CONFIG)
@@ -31,9 +30,9 @@ target_include_directories(swaflow_datasets SYSTEM PRIVATE ${PNG_PNG_INCLUDE_DIR
 set_source_files_properties(codecs/indexed_jpeg.cpp
                             PROPERTIES COMPILE_OPTIONS "-O3;-ffp-contract=fast;-fno-trapping-math")
 
+swaflow_optional(VIDEO "Read video through FFmpeg" libavformat>=60.16 libavcodec>=60.31 libavutil libswscale)
 if(SWAFLOW_VIDEO)
-  pkg_check_modules(FFMPEG REQUIRED IMPORTED_TARGET libavformat>=60.16 libavcodec>=60.31 libavutil libswscale)
-  swaflow_module(ffmpeg SOURCES video/ffmpeg/*.cpp PRIVATE swaflow::datasets PkgConfig::FFMPEG)
+  swaflow_module(ffmpeg SOURCES video/ffmpeg/*.cpp PRIVATE swaflow::datasets PkgConfig::VIDEO)
   set_source_files_properties(video/video.cpp PROPERTIES COMPILE_DEFINITIONS SWAFLOW_VIDEO)
 endif()
 

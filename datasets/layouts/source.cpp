@@ -58,6 +58,19 @@ void read_members(Archive& archive, const std::string& prefix, const Wanted& wan
   }
 }
 
+void copy_status(const Walker::Entry& found, Catalog::Entry& entry) {
+  if (found.is_video) {
+    entry.record.status = "unsupported";
+    entry.record.error = unread_video_error;
+  }
+  if (found.kind != Kind::failure) return;
+  entry.record.status = found.status;
+  entry.record.error = found.error;
+  // What it holds is unknown, so the classes and splits would be too.
+  if (failed_outside_file(entry.record) && (fs::exists(entry.file) || !fs::is_symlink(entry.file)))
+    throw Error(found.name, ": ", found.error, " Make it readable, or leave it out with --exclude.");
+}
+
 }  // namespace
 
 Source::Source(fs::path path, const std::vector<std::string>& exclude) : root(std::move(path)) {
@@ -112,17 +125,7 @@ void Source::list(const std::vector<std::string>& exclude) {
     }
     if (found->kind != Kind::file) previous = entry;
 
-    if (found->is_video) {
-      entry.record.status = "unsupported";
-      entry.record.error = unread_video_error;
-    }
-    if (found->kind == Kind::failure) {
-      entry.record.status = found->status;
-      entry.record.error = found->error;
-      // What it holds is unknown, so the classes and splits would be too.
-      if (failed_outside_file(entry.record) && (fs::exists(entry.file) || !fs::is_symlink(entry.file)))
-        throw Error(found->name, ": ", found->error, " Make it readable, or leave it out with --exclude.");
-    }
+    copy_status(*found, entry);
     images.push_back(std::move(entry));
   }
   for (const Catalog::Entry& image : images) paths.push_back(unpacked_path(image.record.name));

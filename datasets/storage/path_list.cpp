@@ -27,7 +27,8 @@ std::string without_secrets_in(const std::string& line) {
 
 }  // namespace
 
-PathList::PathList(fs::path file) : file_(without_secrets(std::move(file))) {
+PathList::PathList(fs::path file) : file_(std::move(file)) {
+  file_ = without_secrets(file_);
   if (is_url(file_.native())) {
     text_ = std::make_unique<std::istringstream>(read_whole_file(file_));
     return;
@@ -45,7 +46,7 @@ std::optional<std::string> PathList::next() {
     }
     if (path.empty()) continue;
     if (!is_url(file_.native())) return without_secrets_in(path);
-    if (const fs::path url = path_from(file_.parent_path(), without_secrets_in(path)); !url.empty()) return url;
+    if (fs::path url = path_from(file_.parent_path(), without_secrets_in(path)); !url.empty()) return url;
     throw Error(file_, " names ", without_secrets_in(path), ", which is not on its own server. ",
                 "If you trust this list, download it and give the local file.");
   }

@@ -37,7 +37,7 @@ class PrepareNode : public Node {
 fs::path find_model(const fs::path& model) {
   if (model.empty() || (model == "bundled" && !fs::exists(model))) return share_folder() / "models/ferplus.safetensors";
   if (model == "fast" && !fs::exists(model)) return share_folder() / "models/fast.safetensors";
-  const fs::path file = is_folder(model) ? model / "model.safetensors" : model;
+  fs::path file = is_folder(model) ? model / "model.safetensors" : model;
   if (is_url(file.native())) return local_copy(file);
   if (!fs::exists(file))
     throw Error(file, ": there is no such model. Give bundled, fast, a model file or a run's folder.");
