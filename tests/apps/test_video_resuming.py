@@ -4,6 +4,7 @@ import json
 import os
 import random
 import shutil
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -52,18 +53,22 @@ def stop_after(out, count):
 
 def test_twenty_kills_leave_the_rows_of_an_unbroken_run(folder, walk):
     ffmpeg("-stream_loop", 19, "-i", walk, "-c", "copy", "in/m.mp4")
-    journal, chance, kills = Path("a.csv.journal"), random.Random(0), 0
+    journal, chance = Path("a.csv.journal"), random.Random(0)
+    # The list stays open, so no run ends before it is killed, however fast the machine is.
+    command = [PROGRAM, "label", "in", "--list", "-", "--out", "a.csv", *LABEL, "--threads", "2"]
+
+    def lines():
+        return journal.read_text().count("\n") if journal.exists() else 0
+
     for _ in range(20):
-        lines = journal.read_text().count("\n") if journal.exists() else 0
-        command = [PROGRAM, "label", "in", "--out", "a.csv", *LABEL, "--threads", "2"]
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
-            while process.poll() is None and (not journal.exists() or journal.read_text().count("\n") <= lines):
+        before, deadline = lines(), time.monotonic() + 2
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+            while lines() <= before and time.monotonic() < deadline:
                 time.sleep(0.005)
             time.sleep(chance.uniform(0, 0.02))
             process.kill()
-        kills += process.returncode < 0
-    assert kills > 0
-    label("a.csv")
+            assert process.wait() == -signal.SIGKILL
+    subprocess.run(command, stdin=subprocess.DEVNULL, check=True)
     assert_as_unbroken("a.csv")
     assert pd.read_csv("a.csv").track.max() == 0
 

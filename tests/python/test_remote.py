@@ -71,6 +71,8 @@ def test_ctrl_c_and_exit_do_not_wait_for_a_silent_server(bucket, images):
     bucket.intercept = hold
     scripts.ENVIRONMENT["SWAFLOW_RETRY_SECONDS"] = "100000"
     process = start(f"""
+        import signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
             swaflow.label({source!r}, model="fast", detector="none")
         except KeyboardInterrupt:
