@@ -50,5 +50,5 @@ def python(code, **options):
     """What the code prints. It must succeed, with nothing on standard error."""
     process = start(code, **options)
     printed, errors = finish(process)
-    assert (process.returncode, errors) == (0, "")
+    assert (process.returncode, errors) == (0, ""), f"status {process.returncode}: {errors}"
     return printed

@@ -4,6 +4,7 @@
 #include <aws/core/client/DefaultRetryStrategy.h>
 #include <aws/core/config/EndpointResolver.h>
 #include <aws/core/utils/HashingUtils.h>
+#include <aws/core/utils/logging/CRTLogging.h>
 #include <aws/s3/S3Client.h>
 #include <aws/s3/model/AbortMultipartUploadRequest.h>
 #include <aws/s3/model/CompleteMultipartUploadRequest.h>
@@ -131,6 +132,8 @@ class AwsS3 : public S3 {
       return bootstrap_;
     };
     Aws::InitAPI(options);
+    // pyarrow may share the SDK, and have set a logger. The SDK's threads would go on using it after exit destroys it.
+    static_cast<void>(std::atexit(Aws::Utils::Logging::ShutdownCRTLogging));
   }
 
   RangeReply get(const std::string& url, std::uint64_t offset, std::uint64_t count) override {
