@@ -22,15 +22,15 @@ CLIP_SECONDS = 10
 SCENE = (
     "[0]scale=2400:1350,loop=-1:1,crop=1920:1080:'48*t':'27*t'[behind];"
     "[1]crop=260:300:96:0,scale=520:600,loop=-1:1[person];"
-    "[behind][person]overlay='1200-90*t':'300+40*sin(t)',noise=c0s=4:c0f=t,format=yuv420p"
+    "[behind][person]overlay='1200-90*t':'300+40*sin(t)',noise=c0s=4:c0f=t,setsar=1,format=yuv420p"
 )
 
 
-def make_video(work: Path, seconds: int) -> Path:
+def make_video(work: Path, seconds: int, preset: str) -> Path:
     """30 frames a second at 8 Mbit/s, with x264's usual B-frames and keyframes."""
     clip, video = work / "clip.mp4", work / "video.mp4"
     photos = [word for name in ("coffee.png", "astronaut.png") for word in ("-r", "30", "-i", str(PHOTOS / name))]
-    codec = ["-c:v", "libx264", "-preset", "veryfast", "-b:v", "8M"]
+    codec = ["-c:v", "libx264", "-preset", preset, "-b:v", "8M"]
     subprocess.run([*FFMPEG, *photos, "-filter_complex", SCENE, "-t", str(CLIP_SECONDS), *codec, clip], check=True)
     subprocess.run([*FFMPEG, "-stream_loop", "-1", "-i", clip, "-t", str(seconds), "-c", "copy", video], check=True)
     return video
@@ -59,13 +59,16 @@ def main() -> None:
     parser.add_argument("yunet", type=Path, help="face_detection_yunet_2023mar.onnx")
     parser.add_argument("--video", type=Path, help="your own, at a whole number of frames a second")
     parser.add_argument("--seconds", type=int, default=120, help="the length of the video that is made otherwise")
+    parser.add_argument(
+        "--preset", default="veryfast", help="x264's; with the slower ones, more frames must be decoded"
+    )
     parser.add_argument("--model", default="ferplus", choices=["ferplus", "fast"], help="ferplus is the default model")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     model = ROOT / f"model/bundled/{arguments.model}.safetensors"
     ours, script, decoding, processor = [], [], [], []
     with tempfile.TemporaryDirectory() as work:
-        video = arguments.video or make_video(Path(work), arguments.seconds)
+        video = arguments.video or make_video(Path(work), arguments.seconds, arguments.preset)
         for _ in range(arguments.rounds):
             seconds, our_cpu, rows = timed([BUILD / "bin/swaflow", "label", video, "--model", model, "--device", "cpu"])
             ours.append(seconds)
