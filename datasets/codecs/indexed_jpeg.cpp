@@ -142,7 +142,7 @@ Image IndexedJpeg::decode(cv::Rect part, int reduction) {
   for (const Component& component : std::span(components_).subspan(planes.size())) {
     planes.emplace_back(component.quantization, component.blocks, mcu, run_length);
   }
-  cv::Mat pixels = pooled_pixels(place.size(), int(components_.size()));
+  cv::Mat pixels = pooled_pixels(place.size(), CV_8UC(int(components_.size())));
   for (int y = 0; y < mcus.height; ++y) {
     for (int x = 0; x < mcus.width; x += run_length) {
       const int count = std::min(run_length, mcus.width - x);

@@ -193,7 +193,7 @@ void decode_jpeg(Decoding& job) {
   JDIMENSION width = (part.br().x + step - 1) / step - left;
   if (width < jpeg.output_width) jpeg_crop_scanline(&jpeg, &left, &width);
   if (top > 0) jpeg_skip_scanlines(&jpeg, top);
-  job.pixels = pooled_pixels({int(width), (part.br().y + step - 1) / step - top}, jpeg.output_components);
+  job.pixels = pooled_pixels({int(width), (part.br().y + step - 1) / step - top}, CV_8UC(jpeg.output_components));
   for (int y = 0; y < job.pixels.rows; ++y) {
     auto* row = job.pixels.ptr(y);
     jpeg_read_scanlines(&jpeg, &row, 1);

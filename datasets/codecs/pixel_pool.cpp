@@ -19,11 +19,11 @@ class PixelPool : public cv::MatAllocator {
     return *pool;
   }
 
-  cv::Mat image(cv::Size size, int channels) {
-    const std::size_t bytes = std::size_t(size.area()) * channels;
+  cv::Mat image(cv::Size size, int type) {
+    const std::size_t bytes = std::size_t(size.area()) * CV_ELEM_SIZE(type);
     cv::Mat pixels;
     if (bytes >= min_pooled_bytes && bytes <= max_idle_bytes) pixels.allocator = this;
-    pixels.create(size, CV_8UC(channels));
+    pixels.create(size, type);
     pixels.allocator = nullptr;
     return pixels;
   }
@@ -74,6 +74,6 @@ class PixelPool : public cv::MatAllocator {
 
 }  // namespace
 
-cv::Mat pooled_pixels(cv::Size size, int channels) { return PixelPool::one().image(size, channels); }
+cv::Mat pooled_pixels(cv::Size size, int type) { return PixelPool::one().image(size, type); }
 
 }  // namespace swaflow::detail

@@ -6,6 +6,7 @@
 #include <opencv2/core.hpp>
 
 #include <swaflow/core/error.hpp>
+#include <swaflow/datasets/codecs/pixel_pool.hpp>
 
 namespace swaflow::ffmpeg {
 namespace {
@@ -117,11 +118,13 @@ cv::Mat Converter::scale(const AVFrame& frame, cv::Size size, int type) {
   sws_setColorspaceDetails(scaler_.get(), matrix, int(frame.color_range == AVCOL_RANGE_JPEG), matrix, 1, 0, unchanged,
                            unchanged);
 
-  const cv::Mat padded(size.height + 1, int(cv::alignSize(size.width, row_alignment)), type);
+  cv::Mat padded = detail::pooled_pixels({int(cv::alignSize(size.width, row_alignment)), size.height + 1}, type);
   const std::array<std::uint8_t*, 4> planes{padded.data};
   const std::array<int, 4> steps{int(padded.step)};
   sws_scale(scaler_.get(), frame.data, strides.data(), 0, frame.height / fields, planes.data(), steps.data());
-  return padded(cv::Rect({}, size));
+  // Unlike a range of rows, this leaves a whole image, which later steps need not copy.
+  padded.pop_back();
+  return padded.colRange(0, size.width);
 }
 
 }  // namespace swaflow::ffmpeg
