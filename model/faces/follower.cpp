@@ -32,8 +32,8 @@ cv::Mat thumbnail_of(const Photo& frame) {
 Found Follower::find(Detector& detector, Photo& frame, std::int64_t time, const SearchOptions& options) {
   const cv::Mat thumbnail = thumbnail_of(frame);
   const bool may_follow = !found_.is_crop && thumbnail.size() == searched_.size();
-  if (may_follow && time - searched_at_ < longest_interval && follow(detector, frame, options.min_score) &&
-      !is_search_due(thumbnail, frame.size(), time)) {
+  if (may_follow && time - searched_at_ < longest_interval && !is_search_due(thumbnail, frame.size(), time) &&
+      follow(detector, frame, options.min_score)) {
     return found_;
   }
   found_ = search(detector, frame, options);
