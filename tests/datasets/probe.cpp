@@ -2,6 +2,7 @@
 // datasets_probe walk INPUT...     a CSV row an entry; SKIP=N skips the names of the first N
 // datasets_probe shares ARCHIVE... a CSV row of entries' names when it reads every member, and one for each of 3 parts
 // datasets_probe catalog SOURCE    a CSV row an entry: name, split, class, image width, box x and width
+// datasets_probe frames VIDEO FPS...    a CSV row a frame at each rate: the rate, time, status and a hash
 // datasets_probe pack SOURCE OUT LIST...    packs the test split, and prints the size of each subset
 #include <iostream>
 #include <set>
@@ -13,6 +14,7 @@
 #include <swaflow/datasets/storage/path_text.hpp>
 #include <swaflow/datasets/storage/walker.hpp>
 #include <swaflow/datasets/tables/csv.hpp>
+#include <swaflow/datasets/video/video.hpp>
 
 namespace {
 
@@ -71,6 +73,18 @@ void print_catalog(const std::string& source) {
   }
 }
 
+void print_frames(const std::vector<std::string>& words) {
+  for (const std::string& fps : std::span(words).subspan(1)) {
+    const auto video = open_video(words[0], {.fps = std::stod(fps)});
+    while (const auto clip = video->next_clip()) {
+      clip->decode([&](const VideoFrame& frame) {
+        const std::uint64_t hash = frame.pixels.empty() ? 0 : hash_pixels(frame.pixels);
+        std::cout << fps << ',' << frame.time << ',' << frame.status << ',' << hash << '\n';
+      });
+    }
+  }
+}
+
 void pack_test_split(const std::vector<std::string>& paths) {
   const auto catalog = read_catalog(paths[0]);
   ShardWriter writer(paths[1], {.classes = catalog.classes});
@@ -89,6 +103,7 @@ int main(int count, char** words) try {
   const std::string command = words[1];
   const std::vector<std::string> paths(words + 2, words + count);
   if (command == "walk") print_walk(paths);
+  if (command == "frames") print_frames(paths);
   if (command == "pack") pack_test_split(paths);
   for (const auto& path : paths) {
     if (command == "decode") print_pages(path);

@@ -33,6 +33,13 @@ Decoder::Decoder(std::shared_ptr<const Stream> stream, int threads)
   const int result = avcodec_open2(context_.get(), stream_->codec, nullptr);
   if (result == AVERROR(ENOMEM)) throw std::bad_alloc();
   if (result < 0) throw BadItem("unreadable", "The parameters of the video's codec are damaged.");
+  // FFmpeg's own threads would conceal the missing part of each pruned frame, which takes longer than decoding it.
+  if (skips_frames_ && context_->codec_id == AV_CODEC_ID_H264 && threads == 1) pruner_.emplace(*stream_->parameters);
+}
+
+void Decoder::add(Gop gop) {
+  if (pruner_) pruner_->prune(gop);
+  gops_.push_back(std::move(gop));
 }
 
 std::optional<Picture> Decoder::next() {
@@ -59,6 +66,7 @@ void Decoder::send(const Packet& packet, const Gop& gop) {
   if (!packet.data) return fail(AVERROR_INVALIDDATA, gop);
   if (stream_->lacks_display_times) times_.insert(packet.time);
   context_->skip_frame = skips_frames_ && !packet.is_wanted ? AVDISCARD_NONREF : AVDISCARD_DEFAULT;
+  context_->error_concealment = packet.is_pruned ? 0 : FF_EC_GUESS_MVS | FF_EC_DEBLOCK;
   const int result = avcodec_send_packet(context_.get(), packet.data.get());
   // The frames that precede the keyframe on screen lack their references here, and belong to the group before.
   if (result < 0 && (packet.time >= gop.start || packet.is_key)) fail(result, gop);

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include <swaflow/datasets/video/ffmpeg/gop.hpp>
+#include <swaflow/datasets/video/ffmpeg/h264_pruner.hpp>
 
 namespace swaflow::ffmpeg {
 
@@ -19,7 +19,7 @@ class Decoder {
  public:
   Decoder(std::shared_ptr<const Stream> stream, int threads);
 
-  void add(Gop gop) { gops_.push_back(std::move(gop)); }
+  void add(Gop gop);
   /// Nothing once all that was added has been decoded.
   std::optional<Picture> next();
 
@@ -34,6 +34,7 @@ class Decoder {
   std::shared_ptr<const Stream> stream_;
   CodecContext context_;
   bool skips_frames_;
+  std::optional<h264::Pruner> pruner_;
   std::deque<Gop> gops_;
   std::size_t next_packet_ = 0;
   /// Of the packets that have been sent, for a stream without display times.

@@ -40,6 +40,8 @@ struct Packet {
   bool is_shown = false;
   /// False if it is decoded only for other frames' sake.
   bool is_wanted = true;
+  /// Only its headers are left, since no wanted frame is predicted from it.
+  bool is_pruned = false;
 };
 
 /// Gives the packets of a file's main video stream, from its first keyframe on, with times that never start again.
