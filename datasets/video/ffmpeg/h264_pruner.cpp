@@ -98,8 +98,8 @@ std::vector<AccessUnit> parse(HeaderParser& parser, const Gop& gop) {
 
 std::vector<bool> needed_packets(const Gop& gop, std::span<const AccessUnit> units) {
   ReferenceBuffer buffer;
-  std::vector<std::vector<std::size_t>> sources;
-  for (std::size_t i = 0; i < units.size(); ++i) sources.push_back(buffer.add(i, units[i].slices));
+  std::vector<std::vector<std::size_t>> sources(units.size());
+  for (std::size_t i = 0; i < units.size(); ++i) sources[i] = buffer.add(i, units[i].slices);
   std::vector<bool> needed(units.size());
   for (const std::size_t i : std::views::iota(std::size_t{0}, units.size()) | std::views::reverse) {
     if (gop.packets[i].is_wanted || gop.packets[i].is_key) needed[i] = true;
