@@ -5,41 +5,23 @@ swaflow it tries no other turn, and takes no closer look at small or doubtful fa
 """
 
 import itertools
-import math
 import os
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
 import torch
+from script_faces import upright_faces
 from swaflow_torch import load_model
 from torch import Tensor
 
 model = load_model(sys.argv[1]).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-own = threading.local()
 
 
 def faces_in(path: Path) -> list[tuple[str, Tensor]]:
-    photo = cv2.imread(str(path))
-    scale = int(sys.argv[3]) / max(photo.shape)
-    small = cv2.resize(photo, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    if not hasattr(own, "detector"):
-        own.detector = cv2.FaceDetectorYN.create(sys.argv[2], "", small.shape[1::-1], 0.8)
-    own.detector.setInputSize(small.shape[1::-1])
-    found = own.detector.detect(small)[1]
-    faces = []
-    for x, y, width, height, *eyes in [] if found is None else (found[:, :8] / scale).tolist():
-        side = round(1.02 * height)
-        centre = (x + width / 2, y + height / 2 - 0.03 * side)
-        level = cv2.getRotationMatrix2D(centre, math.degrees(math.atan2(eyes[3] - eyes[1], eyes[2] - eyes[0])), 1)
-        level[:, 2] += (side / 2 - centre[0], side / 2 - centre[1])
-        crop = cv2.cvtColor(
-            cv2.warpAffine(photo, level, (side, side), borderMode=cv2.BORDER_REPLICATE), cv2.COLOR_BGR2RGB
-        )
-        faces.append((f"{path},{x},{y},{width},{height}", model.prepare(torch.from_numpy(crop).permute(2, 0, 1))))
-    return faces
+    faces = upright_faces(cv2.imread(str(path)), sys.argv[2], int(sys.argv[3]), cv2.INTER_AREA)
+    return [(f"{path},{box}", model.prepare(crop)) for box, crop in faces]
 
 
 cv2.setNumThreads(1)

@@ -7,10 +7,8 @@ is its time in seconds, without the imports and the loading of the model.
 
 import collections
 import itertools
-import math
 import os
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,6 +16,7 @@ from typing import Any
 
 import cv2
 import torch
+from script_faces import upright_faces
 from swaflow_torch import load_model
 from torch import Tensor
 
@@ -26,7 +25,6 @@ CORES = len(os.sched_getaffinity(0))
 Faces = list[tuple[str, Tensor]]
 
 model = load_model(sys.argv[1]).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-own = threading.local()
 
 
 def frames() -> Iterator[tuple[float, Any]]:
@@ -38,21 +36,8 @@ def frames() -> Iterator[tuple[float, Any]]:
 
 
 def faces_in(seconds: float, frame: Any) -> Faces:
-    scale = SIDE / max(frame.shape)
-    small = cv2.resize(frame, None, fx=scale, fy=scale, interpolation=cv2.INTER_LINEAR)
-    if not hasattr(own, "detector"):
-        own.detector = cv2.FaceDetectorYN.create(sys.argv[2], "", small.shape[1::-1], 0.8)
-    found = own.detector.detect(small)[1]
-    faces = []
-    for x, y, width, height, *eyes in [] if found is None else (found[:, :8] / scale).tolist():
-        side = round(1.02 * height)
-        centre = (x + width / 2, y + height / 2 - 0.03 * side)
-        level = cv2.getRotationMatrix2D(centre, math.degrees(math.atan2(eyes[3] - eyes[1], eyes[2] - eyes[0])), 1)
-        level[:, 2] += (side / 2 - centre[0], side / 2 - centre[1])
-        crop = cv2.warpAffine(frame, level, (side, side), borderMode=cv2.BORDER_REPLICATE)
-        image = torch.from_numpy(cv2.cvtColor(crop, cv2.COLOR_BGR2RGB)).permute(2, 0, 1)
-        faces.append((f"{seconds},{x},{y},{width},{height}", model.prepare(image)))
-    return faces
+    faces = upright_faces(frame, sys.argv[2], SIDE, cv2.INTER_LINEAR)
+    return [(f"{seconds},{box}", model.prepare(crop)) for box, crop in faces]
 
 
 def every_face(pool: ThreadPoolExecutor) -> Iterator[tuple[str, Tensor]]:
