@@ -43,7 +43,8 @@ def test_a_whole_track_is_corrected_at_once_and_packed(folder, browser):
         page.press("v")
         page.wait("document.querySelectorAll('#grid .tile').length === 11")
         assert page.tiles("tile.title") == [f"two.mp4#t={time}.000" for time in range(11)]
-        track = int(page.find("#details .track").text.split()[1])
+        # In one step, since the details are drawn again when the frame has loaded.
+        track = int(page.ask("document.querySelector('#details .track').firstChild.textContent").split()[1])
         page.press("s")
         page.wait("document.querySelectorAll('#grid [aria-selected=true]').length === 11")
         page.press("5")
