@@ -105,7 +105,8 @@ FileType type_of_name(std::string_view name) {
   if (among(extension,
             ".cr2 .cr3 .crw .nef .nrw .arw .sr2 .dng .raf .orf .rw2 .pef .srw .x3f .3fr .iiq .mrw .rwl .raw"))
     return {Kind::image, Codec::raw};
-  if (among(extension, ".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .mts .m2ts .wmv .3gp .flv")) return video();
+  if (among(extension, ".mp4 .m4v .mov .avi .mkv .webm .mpg .mpeg .mts .m2ts .m2t .vob .wmv .asf .3gp .flv .dv .mxf"))
+    return video();
   if (extension == ".pdf") return pdf();
   if (among(extension,
             ".xmp .aae .thm .pp3 .dop .json .jsonl .xml .txt .cls .md .csv .tsv .yaml .yml .ini .db .log .html .npy "

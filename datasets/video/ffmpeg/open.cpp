@@ -10,7 +10,7 @@ namespace swaflow::ffmpeg {
 namespace {
 
 /// None of these is a playlist.
-constexpr const char* allowed_formats = "mov,matroska,avi,mpegts,mpeg,flv,asf";
+constexpr const char* allowed_formats = "mov,matroska,avi,mpegts,mpeg,flv,asf,dv,mxf";
 constexpr const char* allowed_decoders =
     "h264,hevc,vp8,vp9,libdav1d,mpeg4,mpeg2video,mpeg1video,mjpeg,prores,dnxhd,dvvideo,h263,flv,vp6f,msmpeg4v2,msmpeg4,"
     "wmv1,wmv2,wmv3,vc1,ffv1,huffyuv,rawvideo";
