@@ -156,6 +156,15 @@ void check_series(const std::vector<Images>& tables, Catalog& catalog) {
   }
 }
 
+/// A download that is still zipped would be taken for class folders of bad images.
+void refuse_archived_tables(const Source& source) {
+  const auto is_table = [](const Catalog::Entry& entry) { return is_parquet(entry.member); };
+  const auto tables = std::ranges::count_if(source.images, is_table);
+  if (tables == 0 || 2 * tables < std::ssize(source.images)) return;
+  const Catalog::Entry& first = *std::ranges::find_if(source.images, is_table);
+  throw Error(first.file, ": ", first.record.error);
+}
+
 }  // namespace
 
 bool has_parquet_images(const Source& source) {
@@ -164,15 +173,20 @@ bool has_parquet_images(const Source& source) {
 
 std::optional<Catalog> read_parquet(const Source& source, const CatalogOptions& options) {
   const std::vector<Images> tables = tables_of(source);
-  if (tables.empty()) return {};
+  if (tables.empty()) {
+    refuse_archived_tables(source);
+    return {};
+  }
   const bool names_splits = std::ranges::any_of(tables, [](Images table) { return split_of(table).has_value(); });
   Catalog catalog;
   std::vector<std::string> labels;
   std::size_t outside = source.images.size();
   for (const Images table : tables) {
     const Catalog::Entry& first = table.front();
-    if (first.member.empty())
-      throw Error(first.file, ": ", first.record.error, " Get it again, or leave it out with --exclude.");
+    if (first.member.empty()) {
+      const char* advice = first.record.status == "unsupported" ? " Or leave" : " Get it again, or leave";
+      throw Error(first.file, ": ", first.record.error, advice, " it out with --exclude.");
+    }
     try {
       TableReader(table, options).read(names_splits ? split_of(table) : "train", catalog, labels);
     } catch (const BadItem& bad) {

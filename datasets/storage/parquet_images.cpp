@@ -21,6 +21,18 @@ bool names_images(std::string_view column) {
   });
 }
 
+/// A table that holds these must not pass for one without pictures.
+void refuse_unread_media(const ParquetReader& table) {
+  for (const auto& [path, type] : table.columns()) {
+    if (!path.ends_with(bytes_field)) continue;
+    const std::string name = path.substr(0, path.find('.'));
+    const bool is_list = type == ParquetColumn::Type::other;
+    if (!is_list && feature_of(table, name).type != "Video") continue;
+    throw BadItem("unsupported", "The column '", excerpt(name), "' holds ", is_list ? "lists of files" : "videos",
+                  ", which are not read from Parquet. Save them as files.");
+  }
+}
+
 }  // namespace
 
 Feature feature_of(const ParquetReader& table, const std::string& column) try {
@@ -43,6 +55,7 @@ ParquetImages::ParquetImages(const std::string& path) : table_(ParquetReader::op
     const auto paths = std::ranges::find(all, name + ".path", &ParquetColumn::name);
     columns_.push_back({name, column, paths == all.end() ? std::nullopt : std::optional(paths - all.begin())});
   }
+  if (columns_.empty()) refuse_unread_media(*table_);
 }
 
 ParquetImages::Place ParquetImages::place_of(std::string_view member) {
@@ -74,7 +87,9 @@ std::string ParquetImages::own_name(const Column& column, std::uint64_t row) con
 void ParquetImages::read(std::string& bytes, std::uint64_t limit) {
   const ParquetCell cell = table_->cell(columns_[(count_ - 1) % columns_.size()].bytes, (count_ - 1) / columns_.size());
   const auto* image = std::get_if<std::string_view>(&cell);
-  if (!image) throw BadItem("unreadable", "This row holds no image. A path in its place is not followed.");
+  if (!image) {
+    throw BadItem("unreadable", "This row holds no image. If it holds an image's path, give that file or its folder.");
+  }
   const std::string_view more = image->substr(offset_, limit - std::min<std::uint64_t>(limit, bytes.size()));
   bytes += more;
   offset_ += more.size();

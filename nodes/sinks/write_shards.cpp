@@ -62,7 +62,8 @@ class WriteShardsNode : public Node {
 
   bool produce(Output& /*out*/) override {
     // One of many parts may well have no image, or only bad ones.
-    if (!shards_->resumes() && images_ == 0 && !is_part_) throw Error("no image could be read", first_error_, ".");
+    if (!shards_->resumes() && images_ == 0 && !is_part_)
+      throw Error("no image could be read", first_error_, first_error_.ends_with('.') ? "" : ".");
     // A part has every split, so that merge can tell an empty one from a missing one.
     for (const char* split : ShardParts::splits) {
       if (is_part_) shards_->split(split);

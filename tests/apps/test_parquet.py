@@ -119,6 +119,18 @@ def test_label_reads_the_images_and_passes_over_other_tables():
     )
 
 
+def test_videos_lists_of_images_and_zipped_tables_are_not_taken_for_nothing():
+    image_table(Path("in/videos.parquet"), [b"video"], features={"image": {"_type": "Video"}})
+    pq.write_table(pa.table({"faces": [[{"bytes": pngs([0])[0], "path": "a.png"}]]}), "in/lists.parquet")
+    assert "'faces' holds lists of files" in refused()
+    found = label(MODEL, write(["a.png"]))
+    assert list(found.status) == ["ok", "unsupported", "unsupported"] and "'image' holds videos" in found.error[2]
+
+    files = {"data/train.parquet": table("a.parquet", range(6)).read_bytes(), "teaser.png": 0}
+    write({"a.zip": archive(files, "zip")}, ".")
+    assert "Unpack it" in refusal(1, "pack", "a.zip", "--out", "out")
+
+
 def test_a_damaged_page_costs_only_its_row_group():
     file = table("a.parquet", range(12), options={"write_page_checksum": True, "compression": "none"})
     whole = file.read_bytes()
@@ -161,6 +173,13 @@ def test_a_video_adds_its_time_and_track():
     found = pq.read_table("a.parquet").select(["time", "track"])
     assert [str(kind) for kind in found.schema.types] == ["double", "int64"]
     assert found.to_pydict() == {"time": [None, 0, 0.5], "track": [None, 0, 0]}
+
+    parts = [f"part{i}.parquet" for i in range(3)]
+    for i, part in enumerate(parts):
+        swaflow(*arguments(MODEL, "in", "--part", f"{i}/3", "--out", part, detector="yunet"))
+    assert sum("time" in pq.read_schema(part).names for part in parts) == 1
+    swaflow("merge", *parts, "--out", "merged.parquet")
+    assert_same_rows(pd.read_parquet("merged.parquet"), pd.read_parquet("a.parquet"))
 
 
 def test_it_is_resumed_and_merged_as_one_run_writes_it():
