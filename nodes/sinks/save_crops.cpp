@@ -25,8 +25,8 @@ class SaveCropsNode : public Node {
     auto& sample = item.value.as<Sample>();
     const std::string png = encode(crop_of(sample), "png");
     // The content is in the name, so that no other crop is ever replaced, and one that was cut off is.
-    const std::string name = std::format("{}-{}-{:016x}.png", safe_file_name(fs::path(sample.name()).stem()),
-                                         sample.record.face, hash_text(sample.name()) ^ hash_text(png));
+    const std::string name = std::format("{}-{}-{:016x}.png", saved_stem(sample.name()), sample.record.face,
+                                         hash_text(sample.name()) ^ hash_text(png));
     const fs::path folder = options_.out / (sample.prediction.classes ? safe_file_name(sample.prediction.label()) : "");
     make_folders(folder);
     const File file(folder / name, O_WRONLY | O_CREAT);

@@ -6,6 +6,7 @@
 #include <opencv2/imgproc.hpp>
 
 #include <swaflow/datasets/classes.hpp>
+#include <swaflow/datasets/video/frame_name.hpp>
 #include <swaflow/nodes/metadata.hpp>
 #include <swaflow/nodes/sinks/protect.hpp>
 
@@ -84,8 +85,8 @@ class SaveImagesNode : public ImageSink {
   void accept(Item& item, Output& /*out*/) override {
     const auto& sample = item.value.as<Sample>();
     // The key tells apart the images of one name: other folders, faces, copies and epochs.
-    const auto name = std::format("{}-{:012x}.{}", safe_file_name(fs::path(sample.name()).stem()),
-                                  context().random(item.origin)() >> 16, format_);
+    const auto name =
+        std::format("{}-{:012x}.{}", saved_stem(sample.name()), context().random(item.origin)() >> 16, format_);
     const fs::path folder = out() / safe_file_name(sample.split) / safe_file_name(class_name(sample));
     save(folder / name, encode(sample.pixels(), format_));
   }
@@ -157,6 +158,12 @@ class SavePreviewNode : public ImageSink {
 };
 
 }  // namespace
+
+std::string saved_stem(const std::string& sample_name) {
+  const auto [file, time] = split_frame(sample_name);
+  const std::string stem = safe_file_name(fs::path(file).stem());
+  return time ? std::format("{}-{:0>9}s", stem, seconds_text(*time)) : stem;
+}
 
 std::string encode(const cv::Mat& gray_or_rgb, const std::string& format) {
   cv::Mat bgr;

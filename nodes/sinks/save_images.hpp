@@ -30,6 +30,9 @@ struct SavePreview {
   [[nodiscard]] std::unique_ptr<Node> make() const;
 };
 
+/// How the name of a sample's saved file starts: as its own file's, with a frame's time so that frames sort in order.
+std::string saved_stem(const std::string& sample_name);
+
 /// The bytes of an image file. `format` is an extension, such as "png".
 std::string encode(const cv::Mat& gray_or_rgb, const std::string& format);
 
