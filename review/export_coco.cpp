@@ -16,21 +16,6 @@ namespace {
 
 namespace json = boost::json;
 
-/// A video's frames are taken to have the size of its first.
-class FrameSizes {
- public:
-  cv::Size operator()(const PhotoFile& frame) try {
-    const auto [size, added] = sizes_.try_emplace({frame.file, frame.member});
-    if (added) size->second = FrameReader().read(frame.file, frame.member, *frame.time).size();
-    return size->second;
-  } catch (const BadItem&) {
-    return {};
-  }
-
- private:
-  std::map<std::pair<fs::path, std::string>, cv::Size> sizes_;
-};
-
 /// Empty for a photo that is missing or bad.
 std::vector<cv::Size> photo_sizes(const FaceTable& table) {
   std::vector<cv::Size> sizes(table.photos.size());
@@ -49,7 +34,7 @@ std::vector<cv::Size> photo_sizes(const FaceTable& table) {
     if (is_failure(table.statuses[first.status]) || !table.has_photo(first)) continue;
     const std::optional<PhotoFile> file = locate_photo(table.paths.path(table.photos[photo]));
     if (file && file->time) {
-      sizes[photo] = frame_sizes(*file);
+      sizes[photo] = frame_sizes.of(file->file, file->member);
       continue;
     }
     if (file && file->member.empty()) measure(photo, file->page, [&] { return read_image_file(file->file); });

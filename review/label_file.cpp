@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <swaflow/datasets/layouts/video_frames.hpp>
 #include <swaflow/datasets/remote/paths.hpp>
 #include <swaflow/datasets/shards/shard_lookup.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
@@ -35,7 +36,7 @@ class LabelFileReader {
     while (rows_->next()) {
       const std::string_view path = rows_->text(path_);
       if (path.empty()) throw rows_->error("the path is empty. Fix or remove the row.");
-      const std::optional<Milliseconds> time = track_ ? rows_->time(time_) : std::nullopt;
+      const std::optional<Milliseconds> time = track_ || names_video(path) ? rows_->time(time_) : std::nullopt;
       table_.add(time ? std::string_view(frame_name(path, *time)) : path, read_face());
     }
   }

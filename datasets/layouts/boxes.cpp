@@ -4,6 +4,7 @@
 
 #include <swaflow/datasets/layouts/entry_reader.hpp>
 #include <swaflow/datasets/layouts/layouts.hpp>
+#include <swaflow/datasets/layouts/video_frames.hpp>
 
 namespace swaflow::detail {
 namespace {
@@ -15,14 +16,27 @@ constexpr float overhang = 1.1F;
 constexpr float largest_fraction = 2;
 constexpr std::size_t images_checked = 20;
 
+class ImageSizes {
+ public:
+  /// Empty for a bad file.
+  cv::Size2f of(const Catalog::Entry& entry) {
+    const bool is_video = is_whole_video(entry) || split_frame(entry.record.name).time;
+    return is_video ? frames_.of(entry.file, entry.member) : image_size(images_, entry);
+  }
+
+ private:
+  EntryReader images_;
+  FrameSizes frames_;
+};
+
 /// All boxes lie in the first 100 pixels, and the images are of another size.
 bool may_be_percent(const Catalog& catalog, float reach) {
   if (reach > 100 * overhang) return false;
-  EntryReader reader;
+  ImageSizes sizes;
   return std::ranges::any_of(
       std::span(catalog.entries).first(std::min(images_checked, catalog.entries.size())),
       [&](const Catalog::Entry& entry) {
-        const cv::Size2f size = image_size(reader, entry);
+        const cv::Size2f size = sizes.of(entry);
         const cv::Point2f corner = entry.record.box.br();
         const bool overflows = corner.x > size.width * overhang || corner.y > size.height * overhang;
         return !size.empty() && (overflows || std::min(size.width, size.height) > 100 * overhang);
@@ -96,11 +110,11 @@ void boxes_to_pixels(Catalog& catalog, const std::string& unit, const fs::path& 
   if (found == "pixels") return;
   catalog.notes.push_back(cat("The boxes are read as ", found, " of each image."));
   const float whole = found == "percent" ? 100 : 1;
-  EntryReader reader;
+  ImageSizes sizes;
   for (Catalog::Entry& entry : catalog.entries) {
     cv::Rect2f& box = entry.record.box;
     if (box.empty()) continue;
-    const cv::Size2f scale = cv::Size2f(image_size(reader, entry)) / whole;
+    const cv::Size2f scale = sizes.of(entry) / whole;
     box = {box.x * scale.width, box.y * scale.height, box.width * scale.width, box.height * scale.height};
   }
 }

@@ -180,7 +180,7 @@ Catalog read_catalog(const fs::path& path, const CatalogOptions& options) {
   if (options.format != "auto" && std::ranges::count(catalog_formats(), options.format) == 0) {
     throw UsageError("unknown format '", options.format, "'.", suggestion(options.format, catalog_formats()));
   }
-  const Source source(path, options.exclude);
+  const Source source(path, options);
   Catalog catalog = find_layout(source, options);
   if (catalog.entries.empty())
     throw Error(path, ": no images found. Give a folder of class folders, or a table with rows.");
@@ -201,7 +201,7 @@ Catalog read_catalog(const fs::path& path, const CatalogOptions& options) {
 }
 
 bool has_boxes(const fs::path& path, const CatalogOptions& options) try {
-  const Source source(path, options.exclude);
+  const Source source(path, options);
   const auto may_hold_boxes = [&](const SourceFile& file) {
     return source.is_table() || among(extension_of(file.path), ".csv .tsv .jsonl .txt");
   };

@@ -51,6 +51,8 @@ struct CatalogOptions {
   bool allow_one_class = false;
   /// The images are photos, so folders are albums unless they look like classes.
   bool photos = false;
+  /// List the files that version 0.1 did, to resume its shards: RAW files beside their JPEGs, and fewer kinds of video.
+  bool lists_as_0_1 = false;
 
   /// For the passes that read every image.
   int threads = 1;

@@ -3,6 +3,7 @@
 #include <swaflow/datasets/layouts/layouts.hpp>
 #include <swaflow/datasets/layouts/path_cells.hpp>
 #include <swaflow/datasets/layouts/remote_entries.hpp>
+#include <swaflow/datasets/layouts/video_frames.hpp>
 #include <swaflow/datasets/remote/paths.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 #include <swaflow/datasets/storage/walker.hpp>
@@ -105,6 +106,13 @@ ImageFinder::Found ImageFinder::on_disk(const fs::path& base, const std::string&
 
 /// For a path that lacks its first folders or its extension, or that starts on another machine.
 ImageFinder::Found ImageFinder::by_name(const std::string& path) {
+  if (const auto [video, time] = split_frame(path); time) {
+    const Found found = by_name(std::string(video));
+    if (!found || !is_whole_video(*found)) return {};
+    Catalog::Entry frame = *found;
+    frame.record = {.name = frame_name(found->record.name, *time)};
+    return frame;
+  }
   if (!nearby_ && (source_.is_table() || !root_.empty())) {
     const fs::path beside = source_.root.parent_path();
     const fs::path folder = !root_.empty() ? root_ : beside / (is_url(beside.native()) ? "" : ".");

@@ -56,6 +56,8 @@ std::vector<std::string> splits_of(const Source& source);
 /// The last split that a folder or the file's name mentions.
 std::optional<std::string> split_in_path(const std::string& path);
 
+/// Keeps `limit` images, if that is not 0: from each class of each split in proportion, and one of each first.
+void apply_limit(Catalog& catalog, const CatalogOptions& options);
 /// Applies `limit`, draws test and valid, and undersamples.
 void draw_splits(Catalog& catalog, const CatalogOptions& options);
 

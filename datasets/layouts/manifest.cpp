@@ -7,8 +7,8 @@
 #include <swaflow/datasets/layouts/image_finder.hpp>
 #include <swaflow/datasets/layouts/layouts.hpp>
 #include <swaflow/datasets/layouts/stored_faces.hpp>
+#include <swaflow/datasets/layouts/video_frames.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
-#include <swaflow/datasets/video/frame_name.hpp>
 
 namespace swaflow::detail {
 namespace {
@@ -23,6 +23,16 @@ constexpr double largest_number = 1e7;
 
 /// A label file's boxes are in pixels, and in any other table its further columns may mean something else.
 bool is_label_file(const CsvReader& csv) { return csv.column("face") && csv.column("status"); }
+
+/// A column other than "time" which says that a row is about a part of a video, such as "Onset (s)".
+Column find_moment_column(const CsvReader::Row& header) {
+  const auto found = std::ranges::find_if(header, [](const std::string& name) {
+    const auto words = words_in(name);
+    return among(plain_name(name), "start onset starttime timestamp seconds frame framenumber frameindex frameid") ||
+           (words.size() > 1 && among(lowered(words.front()), "start onset begin time"));
+  });
+  return found == header.end() ? Column() : Column(found - header.begin());
+}
 
 struct Row {
   Catalog::Entry entry;
@@ -44,7 +54,9 @@ class RowReader {
     split_ = csv_.column("split");
     if (!split_) split_ = find_split_column();
     if (is_label_file(csv_)) status_ = csv_.column("status");
-    if (status_ && csv_.column("track")) time_ = csv_.column("time");
+    time_ = find_column(header, "", "time");
+    has_tracks_ = status_ && csv_.column("track");
+    moment_ = find_moment_column(header);
     if (status_ && csv_.column("labelled_by")) shards_ = csv_.column("shards");
     for (const char* name : {"face", "score", "rotation"}) numbers_[name] = status_ ? csv_.column(name) : Column();
   }
@@ -90,9 +102,16 @@ class RowReader {
     return static_cast<float>(value);
   }
 
-  /// A label file gives a frame's time in a column of its own.
+  /// With the time, if the row is about a video's frame. Beside a photo, a time means something else.
   [[nodiscard]] std::string path() const {
-    if (!time_ || is_missing(csv_[*time_])) return csv_[path_];
+    const bool is_video = names_video(csv_[path_]);
+    const bool has_time = time_ && !is_missing(csv_[*time_]);
+    if (is_video && !has_time && moment_ && !is_missing(csv_[*moment_])) {
+      const Error error = csv_.error("the column '", csv_.header()[*moment_], "' is not read. To label one frame of ",
+                                     "a video, give its seconds as 'time'. To label all of it, remove the column.");
+      throw LayoutError(error.what());
+    }
+    if (!has_time || !(is_video || has_tracks_)) return csv_[path_];
     const double seconds = csv_.number(*time_);
     if (seconds < 0 || seconds > largest_number) throw csv_.error("the time ", seconds, " is out of range.");
     return frame_name(csv_[path_], std::llround(seconds * 1000));
@@ -115,9 +134,6 @@ class RowReader {
             key_of(join(csv_.fields()))};
     row.entry.split = split_ && !has_split ? "train" : *split;
     if (group_ && !is_missing(csv_[*group_])) row.entry.group = folded(label_from(csv_[*group_], options_));
-    // The frames of one video must not be drawn into different splits.
-    const FrameName frame = split_frame(row.entry.record.name);
-    if (frame.time && row.entry.group.empty()) row.entry.group = frame.file;
     if (is_stored) return row;
     Record& record = row.entry.record;
     record.box = box;
@@ -132,7 +148,8 @@ class RowReader {
   ImageFinder finder_;
   StoredFaces stored_;
   std::size_t path_ = 0, label_ = 0;
-  Column split_, group_, status_, shards_, time_;
+  Column split_, group_, status_, shards_, time_, moment_;
+  bool has_tracks_ = false;
   std::optional<BoxColumns> box_;
   std::map<std::string, Column> numbers_;
 };

@@ -21,6 +21,7 @@ using Kind = Walker::Entry::Kind;
 using Wanted = std::map<std::string, std::string*>;
 
 constexpr std::string_view sidecar_extensions = ".csv .tsv .jsonl .json .txt .cls .npy .yaml .yml .names";
+constexpr std::string_view videos_since_0_1 = ".ts .m2t .tod .dv .mxf";
 
 std::string unpacked_path(const std::string& name) {
   const auto parts = pieces(name, "/");
@@ -73,7 +74,7 @@ void copy_status(const Walker::Entry& found, Catalog::Entry& entry) {
 
 }  // namespace
 
-Source::Source(fs::path path, const std::vector<std::string>& exclude) : root(std::move(path)) {
+Source::Source(fs::path path, const CatalogOptions& options) : root(std::move(path)) {
   try {
     status_of(root);
   } catch (const BadItem& fault) {
@@ -81,11 +82,11 @@ Source::Source(fs::path path, const std::vector<std::string>& exclude) : root(st
   }
   const auto type = type_of_name(root.native()).kind;
   if (is_folder(root) || type == FileType::Kind::archive) {
-    list(exclude);
+    list(options);
     // A Parquet file without images may list them by their paths.
     is_table_ = images.empty() && is_parquet(root) && !is_folder(root);
     if (is_table_) sidecars.push_back({root.filename(), root.filename()});
-  } else if (type == FileType::Kind::video) {
+  } else if (names_video(root.native())) {
     images.push_back(
         {.record = {.name = root.filename(), .status = "unsupported", .error = unread_video_error}, .file = root});
     paths.push_back(root.filename());
@@ -97,36 +98,41 @@ Source::Source(fs::path path, const std::vector<std::string>& exclude) : root(st
   }
 }
 
-void Source::list(const std::vector<std::string>& exclude) {
+void Source::list(const CatalogOptions& options) {
   const auto prefix = (root / "").native().size();
+  Catalog::Entry previous;
+  const auto add_image = [&](const Walker::Entry& found) {
+    if (found.name.size() < prefix)
+      throw Error(root, ": ", found.error.empty() ? "this is not a folder." : found.error);
+    Catalog::Entry entry{.record = {.name = found.name.substr(prefix)}, .file = found.name};
+    if (!previous.member.empty() && found.name.starts_with(previous.file.native() + '/')) {
+      entry.file = previous.file;
+      entry.member = found.name.substr(entry.file.native().size() + 1);
+      entry.position = previous.position + 1;
+    } else if (found.kind != Kind::file) {
+      locate(found.name, entry);
+    }
+    if (found.kind != Kind::file) previous = entry;
+
+    copy_status(found, entry);
+    images.push_back(std::move(entry));
+  };
   std::set<std::string> names;
   const auto on_other_file = [&](const std::string& whole) {
     const std::string name = whole.substr(std::min(prefix, whole.size()));
-    if (among(extension_of(name), sidecar_extensions) && !is_skipped(name, exclude)) {
+    if (among(extension_of(name), sidecar_extensions) && !is_skipped(name, options.exclude)) {
       names.insert(name);
+    } else if (options.lists_as_0_1 && type_of_name(name).codec == Codec::raw && !is_skipped(name, options.exclude)) {
+      add_image({.kind = Kind::failure, .name = whole, .status = "unsupported", .error = "Its JPEG file is used."});
     } else {
       ++skipped;
     }
     return false;
   };
-  Walker walker({root}, {.exclude_patterns = exclude, .read_members = false, .counts = on_other_file});
-  Catalog::Entry previous;
+  Walker walker({root}, {.exclude_patterns = options.exclude, .read_members = false, .counts = on_other_file});
   while (const auto found = walker.next()) {
-    if (found->kind == Kind::shard) continue;
-    if (found->name.size() < prefix)
-      throw Error(root, ": ", found->error.empty() ? "this is not a folder." : found->error);
-    Catalog::Entry entry{.record = {.name = found->name.substr(prefix)}, .file = found->name};
-    if (!previous.member.empty() && found->name.starts_with(previous.file.native() + '/')) {
-      entry.file = previous.file;
-      entry.member = found->name.substr(entry.file.native().size() + 1);
-      entry.position = previous.position + 1;
-    } else if (found->kind != Kind::file) {
-      locate(found->name, entry);
-    }
-    if (found->kind != Kind::file) previous = entry;
-
-    copy_status(*found, entry);
-    images.push_back(std::move(entry));
+    const bool is_left_out = options.lists_as_0_1 && among(extension_of(found->name), videos_since_0_1);
+    if (found->kind != Kind::shard && !is_left_out) add_image(*found);
   }
   for (const Catalog::Entry& image : images) paths.push_back(unpacked_path(image.record.name));
   for (const std::string& name : names) sidecars.push_back({name, unpacked_path(name)});

@@ -17,7 +17,7 @@ struct SourceFile {
 class Source {
  public:
   /// An Error if a folder or an archive in it cannot be listed.
-  explicit Source(fs::path path, const std::vector<std::string>& exclude = {});
+  explicit Source(fs::path path, const CatalogOptions& options = {});
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
 
@@ -46,7 +46,7 @@ class Source {
   std::uint64_t skipped = 0;
 
  private:
-  void list(const std::vector<std::string>& exclude);
+  void list(const CatalogOptions& options);
 
   bool is_table_ = false;
   std::unordered_map<std::string_view, std::size_t> image_at_, sidecar_at_;

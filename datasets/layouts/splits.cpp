@@ -7,6 +7,7 @@
 #include <swaflow/datasets/layouts/holdout.hpp>
 #include <swaflow/datasets/layouts/layouts.hpp>
 #include <swaflow/datasets/layouts/signatures.hpp>
+#include <swaflow/datasets/video/frame_name.hpp>
 
 namespace swaflow::detail {
 namespace {
@@ -32,27 +33,6 @@ std::vector<Photos> train_photos(const Catalog& catalog, std::uint64_t seed, std
     for (const auto& [rank, photo] : ranked[label]) photos[label].push_back(photo);
   }
   return photos;
-}
-
-/// Takes from each class of each split in proportion, and one of each first.
-void apply_limit(Catalog& catalog, const CatalogOptions& options) {
-  std::map<std::pair<std::string, int>, std::map<std::uint64_t, std::string>> strata;
-  std::set<std::string> seen;
-  for (const Entry& entry : catalog.entries) {
-    if (!seen.insert(entry.record.name).second) continue;
-    strata[{entry.split, entry.record.label}].emplace(rank_of(entry, options.seed, "limit"), entry.record.name);
-  }
-  if (seen.size() <= options.limit) return;
-  std::vector<std::tuple<double, std::uint64_t, std::string_view>> order;
-  for (const auto& [stratum, photos] : strata) {
-    double place = 0;
-    for (const auto& [rank, name] : photos) order.emplace_back(place++ / double(photos.size()), rank, name);
-  }
-  std::ranges::sort(order);
-  std::set<std::string_view> kept;
-  for (const auto& [place, rank, name] : std::span(order).first(options.limit)) kept.insert(name);
-  std::erase_if(catalog.entries, [&](const Entry& entry) { return !kept.contains(entry.record.name); });
-  catalog.warnings.push_back(cat("The limit keeps ", options.limit, " of ", seen.size(), " images."));
 }
 
 void group_by_pattern(Catalog& catalog, const std::string& pattern) try {
@@ -87,7 +67,7 @@ void warn_of_divided_groups(Catalog& catalog) {
 
 /// The entries of train that stay together.
 struct Grouping {
-  /// One photo's faces, and one person's photos.
+  /// One photo's faces, one video's frames, and one person's photos.
   Groups people;
   /// The same, joined by near copies too.
   Groups all;
@@ -116,7 +96,8 @@ Grouping find_groups(Catalog& catalog, const CatalogOptions& options) {
   std::map<std::string_view, std::size_t> first_of_group;
   for (std::size_t i = 0; i < entries.size(); ++i) {
     if (entries[i].split != "train") continue;
-    groups.people.join(i, first_of_name.emplace(entries[i].record.name, i).first->second);
+    const std::string_view name = entries[i].record.name;
+    groups.people.join(i, first_of_name.emplace(is_grouped ? split_frame(name).file : name, i).first->second);
     if (groups.has_people && !entries[i].group.empty())
       groups.people.join(i, first_of_group.emplace(entries[i].group, i).first->second);
   }
@@ -172,6 +153,27 @@ void undersample(Catalog& catalog, const CatalogOptions& options) {
 
 }  // namespace
 
+void apply_limit(Catalog& catalog, const CatalogOptions& options) {
+  if (options.limit == 0) return;
+  std::map<std::pair<std::string, int>, std::map<std::uint64_t, std::string>> strata;
+  std::set<std::string> seen;
+  for (const Entry& entry : catalog.entries) {
+    if (!seen.insert(entry.record.name).second) continue;
+    strata[{entry.split, entry.record.label}].emplace(rank_of(entry, options.seed, "limit"), entry.record.name);
+  }
+  if (seen.size() <= options.limit) return;
+  std::vector<std::tuple<double, std::uint64_t, std::string_view>> order;
+  for (const auto& [stratum, photos] : strata) {
+    double place = 0;
+    for (const auto& [rank, name] : photos) order.emplace_back(place++ / double(photos.size()), rank, name);
+  }
+  std::ranges::sort(order);
+  std::set<std::string_view> kept;
+  for (const auto& [place, rank, name] : std::span(order).first(options.limit)) kept.insert(name);
+  std::erase_if(catalog.entries, [&](const Entry& entry) { return !kept.contains(entry.record.name); });
+  catalog.warnings.push_back(cat("The limit keeps ", options.limit, " of ", seen.size(), " images."));
+}
+
 void draw_splits(Catalog& catalog, const CatalogOptions& options) {
   if (!options.group_by.empty() && options.group_by != "none") {
     if (!catalog.has_group_column) group_by_pattern(catalog, options.group_by);
@@ -187,7 +189,7 @@ void draw_splits(Catalog& catalog, const CatalogOptions& options) {
   }
   if (own_test > 0 && options.test_fraction > 0)
     catalog.warnings.emplace_back("The data has a test split, so none is drawn.");
-  if (options.limit > 0) apply_limit(catalog, options);
+  apply_limit(catalog, options);
 
   const bool can_draw = std::ranges::any_of(
       catalog.entries, [](const Entry& entry) { return entry.split == "train" && entry.record.label >= 0; });

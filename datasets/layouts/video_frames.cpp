@@ -1,6 +1,7 @@
 #include <swaflow/datasets/layouts/video_frames.hpp>
 
 #include <swaflow/datasets/layouts/entry_reader.hpp>
+#include <swaflow/datasets/layouts/layouts.hpp>
 #include <swaflow/datasets/storage/file_type.hpp>
 #include <swaflow/datasets/video/live_photos.hpp>
 
@@ -29,10 +30,14 @@ Catalog::Entry with_status(Catalog::Entry entry, std::string status, std::string
 
 }  // namespace
 
+bool names_video(std::string_view name) {
+  return detail::type_of_name(name).kind == detail::FileType::Kind::video || detail::extension_of(name) == ".ts";
+}
+
 bool is_whole_video(const Catalog::Entry& entry) {
   const std::string& name = entry.member.empty() ? entry.file.native() : entry.member;
   if (entry.record.status != "ok") return entry.record.error == unread_video_error;
-  return detail::type_of_name(name).kind == detail::FileType::Kind::video && !split_frame(entry.record.name).time;
+  return names_video(name) && !split_frame(entry.record.name).time;
 }
 
 void expand_videos(Catalog& catalog, double fps, const CatalogOptions& options) {
@@ -65,6 +70,7 @@ void expand_videos(Catalog& catalog, double fps, const CatalogOptions& options) 
     }
   }
   catalog.entries = std::move(entries);
+  detail::apply_limit(catalog, options);
   if (videos > 0) catalog.notes.push_back(cat("Videos whose frames are among the images: ", videos, "."));
   if (clips > 0) catalog.notes.push_back(cat("Clips of Live Photos are left out: ", clips, "."));
 }
@@ -76,6 +82,20 @@ cv::Mat FrameReader::read(const fs::path& file, const std::string& member, Milli
     open_ = {file, member};
   }
   return video_->frame_at(time);
+}
+
+cv::Size FrameSizes::of(const fs::path& file, const std::string& member) try {
+  const auto [known, added] = sizes_.try_emplace({file, member});
+  cv::Size& size = known->second;
+  if (!added) return size;
+  const auto video = open_entry(file, member, members_, {.single_frames = true});
+  // The first frames may be damaged.
+  for (auto clip = video->next_clip(); clip && size.empty(); clip = video->next_clip()) {
+    clip->decode([&](const VideoFrame& frame) { size = frame.pixels.size(); });
+  }
+  return size;
+} catch (const BadItem&) {
+  return {};
 }
 
 }  // namespace swaflow

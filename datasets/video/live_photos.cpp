@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include <swaflow/core/url.hpp>
 #include <swaflow/datasets/storage/file_type.hpp>
 #include <swaflow/datasets/storage/path_text.hpp>
 #include <swaflow/datasets/storage/skip_rules.hpp>
@@ -35,7 +36,7 @@ bool LivePhotos::is_walked(const std::string& still, const WalkEntry& clip) {
   if (detail::matches_any(exclude_patterns_, still)) return false;
   if (inputs_.contains(clip.name)) return inputs_.contains(still);
   // A list names single addresses, and no other may be asked for.
-  if (clip.archive.empty()) return (clip.seen || still.find("://") == std::string::npos) && exists(still);
+  if (clip.archive.empty()) return (clip.seen || !is_url(still)) && exists(still);
   // The still may come later, or belong to another part.
   if (archive_ != clip.archive) {
     members_.clear();

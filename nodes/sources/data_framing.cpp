@@ -23,12 +23,13 @@ constexpr std::uint64_t max_file_bytes = 16 << 20;
 constexpr std::uint64_t max_memory = 128 << 20;
 
 /// Bad images are left out here, and reported when the source reads them.
-std::vector<ImageFile> read_all(std::span<const Catalog::Entry* const> entries, MemberReader& members) {
+std::vector<ImageFile> read_all(std::span<const Catalog::Entry* const> entries, MemberReader& members,
+                                FrameReader& frames) {
   std::vector<ImageFile> files;
   for (const Catalog::Entry* entry : entries) try {
       ImageFile file{.page = entry->page, .pixels = entry->pixels};
       if (const auto time = split_frame(entry->record.name).time; time && file.pixels.empty()) {
-        file.pixels = FrameReader().read(entry->file, entry->member, *time);
+        file.pixels = frames.read(entry->file, entry->member, *time);
       }
       if (file.pixels.empty()) {
         file.content = entry->member.empty() ? read_image_file(entry->file, max_file_bytes)
@@ -73,12 +74,13 @@ Framing measure_data_framing(const Catalog& catalog, const Context& context) {
   if (catalog.format == "ferplus" || catalog.format == "fer2013") return {};
   const auto detector = faces::find_detector("yunet").load();
   MemberReader members;
+  FrameReader frames;
   std::vector<Framing> framings;
   const std::size_t count = std::min(sample_size, catalog.entries.size());
   std::vector<const Catalog::Entry*> sample(count);
   for (std::size_t i = 0; i < count; ++i) sample[i] = &catalog.entries[i * catalog.entries.size() / count];
   for (std::size_t first = 0; first < count && (first == 0 || !framings.empty()); first += patience) {
-    const auto files = read_all(std::span(sample).subspan(first, std::min(patience, count - first)), members);
+    const auto files = read_all(std::span(sample).subspan(first, std::min(patience, count - first)), members, frames);
     const bool all_safe = can_decode(files, context.stop_token());
     for (const ImageFile& file : files) {
       if (!all_safe && !can_decode({&file, 1}, context.stop_token())) continue;

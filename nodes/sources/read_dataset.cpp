@@ -25,6 +25,9 @@ constexpr int member_memory_divisor = 4;
 
 std::string hex(std::uint64_t hash) { return std::format("{:016x}", hash); }
 
+/// Frames move the later entries, so they change the catalog's hash.
+std::string with_frames(const std::string& hash) { return hex(hash_text(hash + " with frames")); }
+
 class ReadDatasetNode : public Node {
  public:
   explicit ReadDatasetNode(ReadDataset options) : options_(std::move(options)) {}
@@ -33,7 +36,7 @@ class ReadDatasetNode : public Node {
     const auto* earlier = context().downstream().find<EarlierData>();
     feeds_loader_ = context().downstream().find<FeedsLoader>() != nullptr;
     DataInfo data{.hash = list(earlier)};
-    list_frames(data.hash, earlier);
+    frames_.emplace(context().threads());
     context().note(cat("Reading ", options_.path, " as ", catalog_.format, ": ", catalog_.entries.size(), " images."));
     for (const std::string& note : catalog_.notes) context().note(note);
     for (const std::string& warning : catalog_.warnings) context().warn(warning);
@@ -98,8 +101,7 @@ class ReadDatasetNode : public Node {
   }
 
  private:
-  /// Returns the catalog's hash. Shards whose splits were drawn with no groups resume so, which also reads no image.
-  std::string list(const EarlierData* earlier) {
+  [[nodiscard]] CatalogOptions catalog_options() const {
     CatalogOptions options = options_.catalog_options();
     options.allow_one_class = !context().downstream().find<StoresDataset>();
     // Graphs that each read one split must agree on the splits, whatever their seeds.
@@ -114,25 +116,36 @@ class ReadDatasetNode : public Node {
       const fs::path inside = options_.path / resolved(output->path).lexically_relative(resolved(options_.path));
       options.exclude.push_back(normal_path(inside));
     }
-    if (earlier && options.group_by.empty()) {
-      CatalogOptions ungrouped = options;
-      ungrouped.group_by = "none";
-      read(ungrouped);
-      if (hex(fingerprint(catalog_)) == earlier->hash) return earlier->hash;
-    }
-    read(options);
-    return hex(fingerprint(catalog_));
+    return options;
   }
 
-  /// Frames move the later entries, so they change the hash. A loader reads in any order, which is too slow for video.
-  void list_frames(std::string& hash, const EarlierData* earlier) {
-    frames_.emplace(context().threads());
-    if (!options_.videos || feeds_loader_ || std::ranges::none_of(catalog_.entries, is_whole_video)) return;
+  /// Fills the catalog, and returns its hash.
+  std::string list(const EarlierData* earlier) {
+    const CatalogOptions options = catalog_options();
+    std::string hash = earlier && was_begun_by_0_1(options, *earlier) ? earlier->hash : read_and_hash(options);
+    if (!options_.videos || std::ranges::none_of(catalog_.entries, is_whole_video)) return hash;
     if (earlier && earlier->hash == hash) {
-      return context().warn("These shards were begun without the videos' frames. To take those, add --overwrite.");
+      context().warn("These shards were begun without the videos' frames. To take those, add --overwrite.");
+      return hash;
     }
-    expand_videos(catalog_, options_.fps, {.exclude = options_.exclude, .stop = context().stop_token()});
-    hash = hex(hash_text(hash + " with frames"));
+    expand_videos(catalog_, options_.fps, options);
+    if (options_.shuffle) context().warn("Shuffled frames are slow to decode. Pack the videos, and read the shards.");
+    return with_frames(hash);
+  }
+
+  /// Reads the source as version 0.1 did, which drew its splits with no groups and so reads no image.
+  bool was_begun_by_0_1(CatalogOptions options, const EarlierData& earlier) try {
+    if (!options.group_by.empty()) return false;
+    options.group_by = "none";
+    options.lists_as_0_1 = true;
+    return read_and_hash(options) == earlier.hash;
+  } catch (const Error&) {
+    return false;  // If the fault is the source's, the usual reading meets it too.
+  }
+
+  std::string read_and_hash(const CatalogOptions& options) {
+    read(options);
+    return hex(fingerprint(catalog_));
   }
 
   void read(const CatalogOptions& options) {
@@ -291,8 +304,7 @@ Schema<ReadDataset> ReadDataset::schema() {
       .param("limit", &ReadDataset::limit, "Give only this many images, from every split and class. 0 gives all.")
       .param("fps", &ReadDataset::fps, "The frames to take from each second of a video. 0 takes every frame.",
              {.min = 0, .max = 1000})
-      .param("videos", &ReadDataset::videos, "Take frames from videos. A Python loader takes none.",
-             {.adjustable = true})
+      .param("videos", &ReadDataset::videos, "Take frames from videos.", {.adjustable = true})
       .param("affectnet_classes", &ReadDataset::affectnet_classes, "7 leaves out contempt.", {.min = 7, .max = 8})
       .param("undersample", &ReadDataset::undersample,
              "Cut the largest classes of train until about this many images are left. 0 keeps all.")

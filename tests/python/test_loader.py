@@ -13,6 +13,7 @@ from PIL import Image
 from scripts import PLUGIN, contents, numbered
 from swaflow import Loader
 from swaflow import nodes as n
+from videos import walking, write_video
 
 AUGMENT = n.resize(40) | n.random_crop(32) | n.flip() | n.color_jitter(brightness=0.3)
 KEEP_ALL = swaflow.filter(lambda image: True)
@@ -226,3 +227,21 @@ def test_splits_never_mix(images):
 def test_a_shuffle_buffer_keeps_the_length():
     loader = Loader(numbered(10) | n.shuffle(4) | n.batch(3))
     assert len(loader) == len(list(loader)) == 4
+
+
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_a_loader_takes_the_frames_of_videos(shuffle, tmp_path, caplog):
+    frames = walking(2)
+    for name in ("happiness", "sadness"):
+        (tmp_path / name).mkdir()
+        write_video(tmp_path / name / "a.mp4", frames)
+    loader = Loader(n.read_dataset(tmp_path, shuffle=shuffle) | n.decode() | n.batch(4), threads=1)
+    assert len(loader) == 2
+    seen = {}
+    for batch in loader:
+        for name, image, label in zip(batch.names, *batch, strict=True):
+            seen[name] = loader.classes[label]
+            errors = [np.abs(image.transpose(1, 2, 0) - np.asarray(frame)).mean() for frame in frames]
+            assert np.argmin(errors) / 10 == float(name.split("#t=")[1])
+    assert seen == {f"{name}/a.mp4#t={i / 2:.3f}": name for name in loader.classes for i in range(4)}
+    assert ("Pack the videos" in caplog.text) == shuffle and not loader.failures
