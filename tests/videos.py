@@ -58,8 +58,8 @@ def ffmpeg(*args, **options):
     subprocess.run([FFMPEG, "-v", "error", "-y", *map(str, args)], check=True, **options)
 
 
-def write_video(path, frames, *options):
-    source = ["-f", "rawvideo", "-pix_fmt", "rgb24", "-s", "{}x{}".format(*frames[0].size), "-r", RATE, "-i", "-"]
+def write_video(path, frames, *options, rate=RATE):
+    source = ["-f", "rawvideo", "-pix_fmt", "rgb24", "-s", "{}x{}".format(*frames[0].size), "-r", rate, "-i", "-"]
     ffmpeg(*source, "-threads", 1, *(options or H264), path, input=b"".join(frame.tobytes() for frame in frames))
     return path
 

@@ -53,20 +53,28 @@ VideoData VideoInputs::data_of(FileInput& input) {
   return VideoData::of_file(input.file.path);
 }
 
-std::optional<FileInput> VideoInputs::take(FileInput input) {
+std::unique_ptr<VideoReader> VideoInputs::open(FileInput& input) {
   if (!takes_videos_) {
     ++skipped_["video"];
-    return {};
+    return nullptr;
   }
+  const bool holds_image = detail::type_of_bytes(input.file.content).kind == Type::image;
+  const VideoData data = holds_image ? VideoData() : data_of(input);
+  if (holds_image || is_image(data)) {
+    input.entry->is_video = false;
+    return nullptr;
+  }
+  std::unique_ptr<VideoReader> video = open_video(data, options_);
+  if (!live_photos_.is_clip(*input.entry, *video)) return video;
+  ++skipped_["Live Photo clip"];
+  return nullptr;
+}
+
+std::optional<FileInput> VideoInputs::take(FileInput input) {
   try {
-    if (detail::type_of_bytes(input.file.content).kind == Type::image) return input;
-    const VideoData data = data_of(input);
-    if (is_image(data)) return input;
-    std::unique_ptr<VideoReader> video = open_video(data, options_);
-    if (live_photos_.is_clip(*input.entry, *video)) {
-      ++skipped_["Live Photo clip"];
-      return {};
-    }
+    std::unique_ptr<VideoReader> video = open(input);
+    if (!input.entry->is_video) return input;
+    if (!video) return {};
     first_clip_ = video->next_clip();
     video_ = std::move(video);
     input_ = std::move(input);
@@ -79,8 +87,18 @@ std::optional<FileInput> VideoInputs::take(FileInput input) {
   }
 }
 
+std::unique_ptr<VideoClip> VideoInputs::next_clip() {
+  return first_clip_ ? std::move(first_clip_) : video_->next_clip();
+}
+
+Milliseconds VideoInputs::close() {
+  const Milliseconds rest = next_clip()->start;
+  video_.reset();
+  return rest;
+}
+
 void VideoInputs::send_next(Output& out) {
-  std::unique_ptr<VideoClip> clip = first_clip_ ? std::move(first_clip_) : video_->next_clip();
+  std::unique_ptr<VideoClip> clip = next_clip();
   if (clip->is_last) video_.reset();
   Origin origin = context_.origin(input_.index).part(clip->number);
   origin.tag = std::make_shared<ClipTag>(input_, *clip);

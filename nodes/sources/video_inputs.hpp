@@ -26,17 +26,23 @@ class VideoInputs {
   /// Make it once the graph has opened.
   VideoInputs(const Context& context, const Walk& walk);
 
+  /// Reads little more than the header. Null for a video that is skipped, and for an image with a video's name, whose
+  /// `is_video` it clears. Throws BadItem.
+  std::unique_ptr<VideoReader> open(FileInput& input);
   /// Takes a video, and opens or skips it. What cannot be opened comes back as a failure, and an image with a video's
   /// name as it is.
   std::optional<FileInput> take(FileInput input);
   /// Whether a video has more to send.
   [[nodiscard]] bool is_open() const { return video_ != nullptr; }
   void send_next(Output& out);
+  /// Leaves the rest of the open video unsent, and returns the time at which that starts.
+  Milliseconds close();
   /// By kind, as a Walker counts them.
   [[nodiscard]] const std::map<std::string, std::uint64_t>& skipped() const { return skipped_; }
 
  private:
   VideoData data_of(FileInput& input);
+  std::unique_ptr<VideoClip> next_clip();
 
   const Context& context_;
   bool takes_videos_;

@@ -1,6 +1,7 @@
 """Reading videos, and tracking their faces."""
 
 import json
+import re
 import shutil
 import tarfile
 import zipfile
@@ -65,6 +66,8 @@ CODECS = {
     "mpeg4.avi": ["-c:v", "mpeg4", "-q:v", 3, "-bf", 2],
     "mjpeg.avi": ["-c:v", "mjpeg", "-q:v", 3, "-pix_fmt", "yuvj422p"],
     "mpeg2.mpg": ["-c:v", "mpeg2video", "-q:v", 3, "-bf", 2],
+    "fragmented.mp4": [*H264, "-movflags", "frag_keyframe+empty_moov"],
+    "browser.webm": ["-c:v", "libvpx", "-deadline", "realtime", "-b:v", "1M", "-live", 1],
     "no_extension": [*H264, "-f", "mp4"],
 }
 
@@ -76,6 +79,18 @@ def test_each_codec_and_container_gives_the_frame_of_each_time(tmp_path, name):
         rows = rows_of(tmp_path, "--fps", fps)
         assert np.allclose(rows.time, np.arange(count) / (fps or RATE), atol=0.001) and (rows.track == 0).all()
         assert_walks(rows)
+
+
+def test_interlaced_video_from_camcorders_is_read_by_one_field(tmp_path):
+    """The fields show the face in different places, and only the top one is in its first place."""
+    fields = [scene((0, x, 130)).resize((720, 576)) for x in (130, 350)] * 3
+    woven = ["-vf", "setdar=16/9,tinterlace=interleave_top", "-r", 25, "-pix_fmt", "yuv420p"]
+    write_video(tmp_path / "a.dv", fields, *woven, rate=50)
+    write_video(tmp_path / "b.mxf", fields, *woven, "-flags", "+ildct", "-q:v", 3, rate=50)
+    write_video(tmp_path / "c.mts", fields, *woven, *H264, "-flags", "+ildct", "-mpegts_m2ts_mode", 1, rate=50)
+    rows = rows_of(tmp_path, "--fps", 0)
+    assert rows.time.tolist() == [0, 0.04, 0.08] * 3
+    assert np.abs(middle_x(rows) - 130 * 1024 / 480).max() < 8
 
 
 def test_a_variable_frame_rate_an_edit_list_and_joined_recordings_keep_their_times(walk, tmp_path):
@@ -219,7 +234,35 @@ def test_archives_formats_and_threads_give_the_same_rows(walk, tmp_path):
 
     piped = swaflow("label", "-", *LABEL, input=f"{tmp_path / 'a.jpg'}\n{walk}\n")
     assert "walk.mp4#t=5.500," in piped.stdout and "Use --out" in piped.stderr
-    assert "1  video" in swaflow("label", walk, "--dry-run", *LABEL).stdout
+
+
+def test_a_dry_run_adds_up_the_videos_and_times_a_sample(walk, tmp_path):
+    def dry_run(*options):
+        return swaflow("label", tmp_path, "--dry-run", *LABEL, "--threads", 1, *options).stdout
+
+    ffmpeg("-stream_loop", 99, "-i", walk, "-c", "copy", tmp_path / "long.mp4")
+    assert re.fullmatch(r" +1  video\n10 minutes of video would take .*, as measured on 36 seconds of it.\n", dry_run())
+
+    (tmp_path / "long.mp4").write_bytes(b"still being copied")
+    ffmpeg("-i", walk, "-c", "copy", "-live", 1, tmp_path / "no_length.mkv")
+    ffmpeg("-i", walk, "-t", 1, "-c", "copy", tmp_path / "IMG_1.MOV")
+    scene().save(tmp_path / "IMG_1.JPG")
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.write(walk, "walk.mp4")
+    printed = dry_run()
+    for words in ["2  video\n", "1  unreadable", "1  Live Photo clip, skipped", "12 seconds of video", "Together"]:
+        assert words in printed
+    printed = dry_run("--no-videos")
+    assert "4  video, skipped" in printed and "of video" not in printed
+
+
+def test_saved_frames_and_crops_are_named_by_their_times(walk, tmp_path):
+    (tmp_path / "graph.yaml").write_text(f"nodes: [walk: {{inputs: [{walk}]}}, decode, save_images: {{out: frames}}]")
+    swaflow("graph", "run", "graph.yaml", cwd=tmp_path)
+    swaflow("label", walk, *LABEL, "--crops", "crops", cwd=tmp_path)
+    for folder in ("frames", "crops"):
+        names = sorted(path.name for path in (tmp_path / folder).rglob("*.png"))
+        assert [name.split("s-")[0] for name in names] == [f"walk-{i / 2:09.3f}" for i in range(12)]
 
 
 def test_a_video_with_one_keyframe_is_streamed(tmp_path):
