@@ -194,6 +194,23 @@ def test_a_file_that_is_no_video_gets_a_row_and_nothing_that_it_names_is_read(wa
     )
 
 
+def test_a_movie_that_refers_to_another_file_says_so(walk, tmp_path):
+    data = walk.read_bytes()
+    movie = bytearray(data[: data.index(b"mdat") - 4] + data[data.rindex(b"moov") - 4 :])
+    is_self_contained = movie.index(b"url ") + 7
+    movie[is_self_contained] = 0
+    (tmp_path / "reference.mov").write_bytes(movie)
+    assert "refers to other files" in rows_of(tmp_path / "reference.mov", walk).error[0]
+
+
+def test_a_cover_picture_that_became_a_stream_is_not_taken_for_the_video(walk, tmp_path):
+    scene((1, 240, 130)).resize((960, 544)).save(tmp_path / "cover.jpg")
+    ffmpeg("-i", tmp_path / "cover.jpg", "-i", walk, "-map", 0, "-map", 1, "-c", "copy", tmp_path / "both.mkv")
+    rows = rows_of(tmp_path / "both.mkv")
+    assert len(rows) == 12
+    assert_walks(rows)
+
+
 def test_a_live_photo_counts_once_and_videos_can_be_left_out(walk, tmp_path):
     folder = tmp_path / "photos"
     folder.mkdir()

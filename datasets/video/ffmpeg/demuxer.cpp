@@ -47,15 +47,28 @@ PacketPointer Demuxer::read_packet() {
   return nullptr;
 }
 
-/// With H.264's intra refresh, a so-called keyframe only begins to rebuild the picture.
-bool Demuxer::starts_decoding(const AVPacket& packet) {
-  if ((packet.flags & AV_PKT_FLAG_KEY) == 0) return false;
-  if (!parser_ || !last_key_) return true;
+void Demuxer::parse_header(const AVPacket& packet) {
+  if (!parser_) return;
   std::uint8_t* frame = nullptr;
   int size = 0;
   av_parser_parse2(parser_.get(), parser_context_.get(), &frame, &size, packet.data, packet.size, AV_NOPTS_VALUE,
                    AV_NOPTS_VALUE, 0);
-  return parser_->pict_type == AV_PICTURE_TYPE_I;
+}
+
+/// With H.264's intra refresh, a so-called keyframe only begins to rebuild the picture.
+bool Demuxer::starts_decoding(const AVPacket& packet) const {
+  if ((packet.flags & AV_PKT_FLAG_KEY) == 0) return false;
+  return !parser_ || !last_key_ || parser_->pict_type == AV_PICTURE_TYPE_I;
+}
+
+/// Field-coded H.264 may have a packet for each field. Where a packet holds both, the parser reports the first.
+bool Demuxer::completes_frame(bool is_key) {
+  if (!parser_) return false;
+  const AVPictureStructure structure = parser_->picture_structure;
+  const bool is_field = structure == AV_PICTURE_STRUCTURE_TOP_FIELD || structure == AV_PICTURE_STRUCTURE_BOTTOM_FIELD;
+  const bool is_second = is_field && !is_key && first_field_ && *first_field_ != structure;
+  first_field_ = is_field && !is_second ? std::optional(structure) : std::nullopt;
+  return is_second;
 }
 
 /// A file announces new parameters of the codec once, and each decoder that starts later needs them.
@@ -103,6 +116,7 @@ std::optional<Packet> Demuxer::next() {
   if (pending_) return std::exchange(pending_, {});
   while (PacketPointer data = read_packet()) {
     carry_extradata(*data);
+    parse_header(*data);
     const bool is_key = starts_decoding(*data);
     if (!is_key && !last_key_) continue;
     const Milliseconds expected = shown_until_;
@@ -111,6 +125,7 @@ std::optional<Packet> Demuxer::next() {
     if ((data->flags & AV_PKT_FLAG_CORRUPT) != 0 && packets_since_corrupt_ >= corrupt_flag_lead)
       packets_since_corrupt_ = 0;
     Packet packet = timed(std::move(data), is_key);
+    packet.is_second_field = completes_frame(is_key);
     // Where two recordings are joined, a packet is flagged too, but the video goes on with a keyframe and no gap.
     const bool has_gap = packet.time >= expected + shortest_loss;
     if (!(follows_corrupt && !is_key) && !((follows_corrupt || may_follow_loss) && has_gap)) return packet;

@@ -38,6 +38,8 @@ struct Packet {
   bool is_key = false;
   /// False for what an edit list has cut out.
   bool is_shown = false;
+  /// It belongs to the frame of the packet before it.
+  bool is_second_field = false;
   /// False if it is decoded only for other frames' sake.
   bool is_wanted = true;
   /// Only its headers are left, since no wanted frame is predicted from it.
@@ -77,7 +79,10 @@ class Demuxer {
   [[nodiscard]] bool is(const char* format) const;
   [[nodiscard]] bool claims_more_bytes() const;
   PacketPointer read_packet();
-  bool starts_decoding(const AVPacket& packet);
+  /// For the next two.
+  void parse_header(const AVPacket& packet);
+  [[nodiscard]] bool starts_decoding(const AVPacket& packet) const;
+  bool completes_frame(bool is_key);
   void carry_extradata(AVPacket& packet);
   Packet timed(PacketPointer data, bool is_key);
 
@@ -91,6 +96,8 @@ class Demuxer {
   std::shared_ptr<const Stream> stream_;
   std::unique_ptr<AVCodecParserContext, Free<av_parser_close>> parser_;
   CodecContext parser_context_;
+  /// If the last packet began a frame with one field.
+  std::optional<AVPictureStructure> first_field_;
 
   /// The stream's timestamp at time 0.
   std::optional<std::int64_t> origin_;

@@ -23,6 +23,8 @@ int refuse_to_open(AVFormatContext* /*format*/, AVIOContext** /*io*/, const char
   return AVERROR(EPERM);
 }
 
+std::int64_t area_of(const AVCodecParameters& codec) { return std::int64_t{codec.width} * codec.height; }
+
 /// The size of the file, as the header of a Matroska or AVI file gives it. Otherwise 0.
 std::uint64_t claimed_size(std::string_view head) {
   const auto byte = [&](std::size_t at) -> std::uint64_t { return at < head.size() ? std::uint8_t(head[at]) : 0; };
@@ -57,8 +59,9 @@ Demuxer::Demuxer(VideoData data, std::uint64_t max_pixels) : data_(std::move(dat
   if (is("mov") && video_->start_time != AV_NOPTS_VALUE) origin_ = video_->start_time;
   pending_ = next();
   if (pending_) return;
-  if (cut_off_ || claims_more_bytes()) throw BadItem("truncated", "The video ends before its first frame.");
-  throw BadItem("unreadable", "The video has no frames. If it only refers to other files, name those.");
+  // A movie that refers to other files has an index into those, so it looks cut off too.
+  throw BadItem(cut_off_ || claims_more_bytes() ? "truncated" : "unreadable",
+                "The video ends before its first frame. If it only refers to other files, name those.");
 }
 
 void Demuxer::FreeIo::operator()(AVIOContext* io) const {
@@ -132,10 +135,14 @@ void Demuxer::choose_stream(std::uint64_t max_pixels) {
   const auto rank = [](const AVStream* stream) {
     const bool is_video =
         stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO && (stream->disposition & AV_DISPOSITION_ATTACHED_PIC) == 0;
-    return std::pair(is_video, std::int64_t{stream->codecpar->width} * stream->codecpar->height);
+    // Copying an MP4 file's cover into Matroska makes it an ordinary stream.
+    const AVCodecID codec = stream->codecpar->codec_id;
+    const bool may_be_cover = codec == AV_CODEC_ID_MJPEG || codec == AV_CODEC_ID_PNG;
+    return std::tuple(is_video, !may_be_cover, area_of(*stream->codecpar));
   };
   const auto best = std::ranges::max_element(streams, {}, rank);
-  if (best == streams.end() || !rank(*best).first) throw BadItem("unsupported", "This file has no video stream.");
+  if (best == streams.end() || !std::get<0>(rank(*best)))
+    throw BadItem("unsupported", "This file has no video stream.");
   video_ = *best;
   // In Matroska, damage shows only as a gap between the packets of all streams.
   for (AVStream* other : streams) {
@@ -147,7 +154,7 @@ void Demuxer::choose_stream(std::uint64_t max_pixels) {
   if (stream.codec == nullptr || av_match_list(stream.codec->name, allowed_decoders, ',') <= 0) {
     throw BadItem("unsupported", "The codec '", avcodec_get_name(given.codec_id), "' is not read. ", conversion_advice);
   }
-  if (std::uint64_t(rank(video_).second) > max_pixels) {
+  if (std::uint64_t(area_of(given)) > max_pixels) {
     throw BadItem("too_large", given.width, " x ", given.height, " pixels is over the limit of ",
                   double(max_pixels) / 1e6, " megapixels.");
   }

@@ -112,7 +112,7 @@ class Reader : public VideoReader {
     Demuxer& demuxer = gops_->demuxer;
     std::vector<Milliseconds> changes;
     while (const std::optional<Packet> packet = demuxer.next()) {
-      if (packet->is_shown) changes.push_back(packet->time);
+      if (packet->is_shown && !packet->is_second_field) changes.push_back(packet->time);
     }
     changes.push_back(demuxer.shown_until());
     std::ranges::sort(changes);
