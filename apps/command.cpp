@@ -1,5 +1,6 @@
 #include <swaflow/apps/command.hpp>
 
+#include <swaflow/core/url.hpp>
 #include <swaflow/pipeline/graph_file.hpp>
 
 namespace swaflow::app {
@@ -33,7 +34,9 @@ void apply_options(const Command& command, const Arguments& arguments, GraphSpec
     std::string key = assignment.substr(0, equals);
     const bool names_node = std::ranges::count(GraphSpec::keys(), key) > 0 || spec.find(key.substr(0, key.find('.')));
     if (!names_node && spec.find("train")) key.insert(0, "train.");
-    spec.set(key, parse_setting(assignment.substr(equals + 1), "--set"));
+    Setting value = parse_setting(assignment.substr(equals + 1), "--set");
+    std::ranges::transform(value.words, value.words.begin(), without_secrets);
+    spec.set(key, value);
   }
 }
 

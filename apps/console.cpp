@@ -6,6 +6,7 @@
 #include <format>
 #include <iostream>
 
+#include <swaflow/core/redact.hpp>
 #include <swaflow/core/url.hpp>
 
 namespace swaflow::app {
@@ -51,7 +52,7 @@ void Console::note(const std::string& text) {
 void Console::warn(const std::string& text) {
   const std::lock_guard lock(mutex_);
   erase_bar();
-  std::cerr << printable(with_urls(text)) + (text.ends_with('\n') ? "" : "\n");
+  std::cerr << printable(redacted(with_urls(text))) + (text.ends_with('\n') ? "" : "\n");
 }
 
 void Console::progress(const Progress& progress) {

@@ -7,6 +7,7 @@
 #include <iomanip>
 #include <mutex>
 #include <unordered_map>
+#include <vector>
 
 #include <swaflow/core/error.hpp>
 #include <swaflow/core/random.hpp>
@@ -19,37 +20,25 @@ constexpr std::string_view scheme_letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHI
 constexpr std::size_t longest_scheme = 8;
 constexpr int key_digits = 16;
 
-/// What S3, CloudFront, Google and Azure add to a URL as they sign it. It does not say which file is meant.
+/// What a service adds to a URL as it signs it. That does not say which file is meant. Another server may give these
+/// names any meaning, so they count only beside both of the `required` ones.
+struct Signature {
+  std::array<std::string_view, 2> required;
+  /// Each is between spaces.
+  std::string_view names;
+};
+constexpr std::string_view older_names = " awsaccesskeyid googleaccessid signature expires policy key-pair-id ";
+constexpr std::array signatures{
+    Signature{{"signature", "expires"}, older_names},  // S3, CloudFront and Google
+    Signature{{"signature", "policy"}, older_names},
+    Signature{{"sig", "sv"}, " sig se st sp spr sr sv si sip ss srt skoid sktid skt ske sks skv "}};  // Azure
 constexpr std::array signature_prefixes{"x-amz-", "x-goog-"};
-constexpr std::array signature_parameters{"awsaccesskeyid",
-                                          "googleaccessid",
-                                          "signature",
-                                          "expires",
-                                          "policy",
-                                          "key-pair-id",
-                                          "sig",
-                                          "se",
-                                          "st",
-                                          "sp",
-                                          "spr",
-                                          "sr",
-                                          "sv",
-                                          "si",
-                                          "sip",
-                                          "ss",
-                                          "srt",
-                                          "skoid",
-                                          "sktid",
-                                          "skt",
-                                          "ske",
-                                          "sks",
-                                          "skv"};
 
 struct Secrets {
   std::mutex mutex;
-  /// By name: the URL with its query.
+  /// By name: the URL with its user and query.
   std::unordered_map<std::string, std::string> urls;
-  /// By origin: "user:password@".
+  /// By origin: "user:password@", for the other URLs of that server.
   std::unordered_map<std::string, std::string> users;
 };
 
@@ -67,17 +56,49 @@ std::string lower_case(std::string_view text) {
 
 std::string hex(std::uint64_t key) { return cat(std::hex, std::setfill('0'), std::setw(key_digits), key); }
 
+bool is_signing(const std::string& name, const std::vector<std::string>& all) {
+  const auto is_given = [&](std::string_view required) { return std::ranges::count(all, required) > 0; };
+  const auto has_name = [&](const Signature& signature) {
+    return signature.names.find(' ' + name + ' ') != std::string_view::npos &&
+           std::ranges::all_of(signature.required, is_given);
+  };
+  return std::ranges::any_of(signatures, has_name) ||
+         std::ranges::any_of(signature_prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
+}
+
 std::string unsigned_part(const std::string& query) {
+  std::vector<std::string> parameters;
+  std::vector<std::string> names;
+  std::istringstream words(query);
+  for (std::string parameter; std::getline(words, parameter, '&');) {
+    parameters.push_back(parameter);
+    names.push_back(lower_case(parameter.substr(0, parameter.find('='))));
+  }
   std::string rest;
-  std::istringstream parameters(query);
-  for (std::string parameter; std::getline(parameters, parameter, '&');) {
-    const std::string name = lower_case(parameter.substr(0, parameter.find('=')));
-    const bool signs =
-        std::ranges::count(signature_parameters, name) > 0 ||
-        std::ranges::any_of(signature_prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
-    if (!signs && !parameter.empty()) rest += parameter + '&';
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (!parameters[i].empty() && !is_signing(names[i], names)) rest += parameters[i] + '&';
   }
   return rest;
+}
+
+/// Takes "user:password@" out of a URL, and returns it with the characters encoded that would end it early.
+std::string take_user(std::string& url, std::size_t host) {
+  const std::string_view server = origin_of(url).substr(host);
+  std::size_t at = server.rfind('@');
+  // What follows the colon is no port if a password has a '/' or a '?'.
+  const std::size_t colon = server.starts_with('[') ? std::string::npos : server.find(':');
+  if (at == std::string::npos && colon != std::string::npos &&
+      server.find_first_not_of("0123456789", colon + 1) != std::string::npos) {
+    at = std::string_view(url).substr(host).find('@');
+  }
+  if (at == std::string::npos) return {};
+  std::string user;
+  for (const char letter : url.substr(host, at)) {
+    const bool is_reserved = letter == '/' || letter == '?' || letter == '@';
+    user += is_reserved ? cat('%', std::hex, int{letter}) : std::string(1, letter);
+  }
+  url.erase(host, at + 1);
+  return user + '@';
 }
 
 /// The hash goes before the extensions, which tell the file's type.
@@ -105,23 +126,19 @@ std::string without_secrets(std::string text) {
   if (!is_url(text)) return text;
   const std::size_t host = text.find(separator) + separator.size();
   text.replace(0, host, lower_case(text.substr(0, host)));
-  const std::size_t at = origin_of(text).rfind('@');
   if (is_bucket_url(text)) {
     if (origin_of(text).find_first_of(":@", host) == std::string::npos) return text;
     throw UsageError("an s3:// address starts with the bucket's name. Put keys in AWS_ACCESS_KEY_ID and ",
                      "AWS_SECRET_ACCESS_KEY, and a server in AWS_ENDPOINT_URL.");
   }
-  const std::lock_guard lock(secrets().mutex);
-  if (at != std::string::npos) {
-    const std::string user = text.substr(host, at + 1 - host);
-    text.erase(host, user.size());
-    secrets().users[std::string(origin_of(text))] = user;
-  }
+  const std::string user = take_user(text, host);
   const std::size_t mark = text.find('?');
-  if (mark == std::string::npos) return text;
+  if (user.empty() && mark == std::string::npos) return text;
   text.erase(std::min(text.find('#', mark), text.size()));
-  std::string name = name_for(text.substr(0, mark), text.substr(mark + 1));
-  secrets().urls[name] = text;
+  std::string name = mark == std::string::npos ? text : name_for(text.substr(0, mark), text.substr(mark + 1));
+  const std::lock_guard lock(secrets().mutex);
+  if (!user.empty()) secrets().users[std::string(origin_of(text))] = user;
+  secrets().urls[name] = text.insert(host, user);
   return name;
 }
 
@@ -129,7 +146,8 @@ std::string with_secrets(const std::string& name) {
   const std::lock_guard lock(secrets().mutex);
   const auto whole = secrets().urls.find(name);
   std::string url = whole == secrets().urls.end() ? name : whole->second;
-  const auto user = secrets().users.find(std::string(origin_of(name)));
+  // A URL that has its own user has another origin.
+  const auto user = secrets().users.find(std::string(origin_of(url)));
   if (user != secrets().users.end()) url.insert(url.find(separator) + separator.size(), user->second);
   return url;
 }

@@ -47,8 +47,8 @@ std::optional<std::string> PathList::next() {
     if (path.empty()) continue;
     if (!is_url(file_.native())) return without_secrets_in(path);
     if (fs::path url = path_from(file_.parent_path(), without_secrets_in(path)); !url.empty()) return url;
-    throw Error(file_, " names ", without_secrets_in(path), ", which is not on its own server. ",
-                "If you trust this list, download it and give the local file.");
+    throw Error(file_, " names ", without_secrets_in(path.substr(0, path.find('?'))),
+                ", which is not on its own server. ", "If you trust this list, download it and give the local file.");
   }
   if (text_->bad()) throw Error(file_, ": cannot read this list of paths.");
   return {};

@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include <swaflow/core/redact.hpp>
+
 namespace swaflow::detail {
 namespace {
 
@@ -28,7 +30,7 @@ std::string folded(std::string_view text) { return normalized(text, icu::Normali
 std::string excerpt(std::string_view text) {
   constexpr int most_letters = 60;
   std::string start;
-  icu::UnicodeString::fromUTF8(text).tempSubString(0, most_letters).toUTF8String(start);
+  icu::UnicodeString::fromUTF8(redacted(std::string(text))).tempSubString(0, most_letters).toUTF8String(start);
   std::ranges::replace_if(start, [](unsigned char letter) { return letter < ' '; }, ' ');
   return start;
 }
