@@ -6,6 +6,7 @@ import hmac
 import http.client
 import os
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -107,10 +108,18 @@ class Minio:
         return self.forward(method, target, headers | (more_headers or {}), body)
 
 
+def make_certificate(file):
+    """Writes a key and a self-signed certificate for 127.0.0.1 into one file."""
+    line = [Path(sys.executable).with_name("openssl"), "req", "-x509", "-newkey", "ed25519", "-noenc", "-keyout", "-"]
+    line += ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
+    file.write_bytes(subprocess.run(line, capture_output=True, check=True).stdout)
+    return file
+
+
 class Server:
     """`answer(request)` gives the status, headers and body. With None, the connection is closed."""
 
-    def __init__(self, answer):
+    def __init__(self, answer, certificate=None):
         self.requests = requests = []
 
         class Request(BaseHTTPRequestHandler):
@@ -121,7 +130,8 @@ class Server:
                 self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
                 self.key = unquote(urlsplit(self.path).path)
                 self.parameters = dict(parse_qsl(urlsplit(self.path).query, keep_blank_values=True))
-                requests.append(f"{self.command} {unquote(self.path)}")
+                self.line = f"{self.command} {unquote(self.path)}"
+                requests.append(self.line)
                 self.close_connection = True
                 with contextlib.suppress(OSError, http.client.HTTPException):
                     if reply := answer(self):
@@ -149,7 +159,11 @@ class Server:
 
         self.listener = Listener(("127.0.0.1", 0), Request)
         self.host = f"127.0.0.1:{self.listener.server_port}"
-        self.url = f"http://{self.host}"
+        self.url = f"{'https' if certificate else 'http'}://{self.host}"
+        if certificate:
+            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            tls.load_cert_chain(certificate)
+            self.listener.socket = tls.wrap_socket(self.listener.socket, True, do_handshake_on_connect=False)
 
     def __enter__(self):
         threading.Thread(target=self.listener.serve_forever, args=[0.02], daemon=True).start()
@@ -160,19 +174,22 @@ class Server:
         self.listener.server_close()
 
 
+def reply_with_range(request, content):
+    if "Range" not in request.headers:
+        return 200, {}, content
+    first, last = map(int, request.headers["Range"].removeprefix("bytes=").split("-"))
+    if first >= len(content):
+        return 416, {}, b""
+    part = content[first : last + 1]
+    return 206, {"Content-Range": f"bytes {first}-{first + len(part) - 1}/{len(content)}"}, part
+
+
 def serve_folder(folder, ranges=True):
     def answer(request):
         file = folder / request.key.lstrip("/")
         if not file.is_file():
             return 404, {}, b"Not found"
-        content = file.read_bytes()
-        if not ranges:
-            return 200, {}, content
-        first, last = map(int, request.headers["Range"].removeprefix("bytes=").split("-"))
-        if first >= len(content):
-            return 416, {}, b""
-        part = content[first : last + 1]
-        return 206, {"Content-Range": f"bytes {first}-{first + len(part) - 1}/{len(content)}"}, part
+        return reply_with_range(request, file.read_bytes()) if ranges else (200, {}, file.read_bytes())
 
     return answer
 
@@ -181,11 +198,31 @@ def s3_error(status, code):
     return status, {"Content-Type": "application/xml"}, f"<Error><Code>{code}</Code></Error>".encode()
 
 
+def serve_keys(objects):
+    """A bucket that can only be read, for the keys that Amazon allows and MinIO does not."""
+
+    def answer(request):
+        if "list-type" not in request.parameters:
+            key = request.key.split("/", 2)[2]
+            return reply_with_range(request, objects[key]) if key in objects else s3_error(404, "NoSuchKey")
+        prefix, after = request.parameters.get("prefix", ""), request.parameters.get("start-after", "")
+        entries = {}
+        for key in sorted(key for key in objects if key.startswith(prefix) and key > after):
+            folder = key[: key.find("/", len(prefix)) + 1] if "delimiter" in request.parameters else ""
+            listed = f"<Contents><Key>{quote(key)}</Key><Size>{len(objects[key])}</Size></Contents>"
+            entries[folder or key] = (
+                f"<CommonPrefixes><Prefix>{quote(folder)}</Prefix></CommonPrefixes>" if folder else listed
+            )
+        return 200, {}, f"<Result><EncodingType>url</EncodingType>{''.join(entries.values())}</Result>".encode()
+
+    return answer
+
+
 class Bucket(Server):
     """swaflow reaches it through a proxy. `intercept(request)` may wait, or answer in the server's place."""
 
-    def __init__(self, minio, cache):
-        super().__init__(self.answer)
+    def __init__(self, minio, cache, certificate=None):
+        super().__init__(self.answer, certificate)
         self.minio, self.cache, self.name = minio, cache, f"b{uuid.uuid4().hex[:12]}"
         self.intercept = lambda request: None
         self.environment = environment_without_aws() | {

@@ -23,11 +23,16 @@ bool ends_in(const std::string& path, const std::string& ending) {
   return path == ending || path.ends_with('/' + ending);
 }
 
+/// Of a path that starts on a web server.
+bool has_query(const fs::path& base, const std::string& path) {
+  return is_url(base.native()) && !is_bucket_url(base.native()) && path.find('?') != std::string::npos;
+}
+
 }  // namespace
 
 ImageFinder::ImageFinder(const Source& source, const SourceFile& table, fs::path root)
     : source_(source), table_(table.path), root_(std::move(root)) {
-  const fs::path folder = (source.is_table() ? source.root : source.root / table.name).parent_path();
+  const fs::path folder = (source.is_table() ? source.root : below_root(source.root, table.name)).parent_path();
   const auto beside_or_here = [this, folder](const std::string& path) {
     const Found beside = on_disk(folder, path);
     return beside || is_url(folder.native()) ? beside : on_disk({}, path);
@@ -53,8 +58,8 @@ ImageFinder::ImageFinder(const Source& source, const SourceFile& table, fs::path
 Catalog::Entry ImageFinder::find(const CsvReader& csv, const std::string& cell) {
   const auto fault = [&](const auto&... parts) { return LayoutError(csv.error(parts...).what()); };
   if (cell.empty()) throw fault("the path is empty.");
+  const fs::path base = root_.empty() ? source_.root : root_;
   if (is_url(cell)) {
-    const fs::path base = root_.empty() ? source_.root : root_;
     const std::string url = without_secrets(cell);
     if (Found found = on_disk(base, url)) return std::move(*found);
     if (origin_of(url) == origin_of(base.native())) throw fault("there is no file '", url, "'. Fix or remove the row.");
@@ -69,20 +74,20 @@ Catalog::Entry ImageFinder::find(const CsvReader& csv, const std::string& cell) 
       return std::move(*found);
     }
   }
-  if (looks_garbled(cell)) {
-    throw fault("there is no file '", cell, "': its letters look garbled by another encoding. ",
+  const std::string shown = has_query(base, cell) ? cell.substr(0, cell.find('?')) : cell;
+  if (looks_garbled(shown)) {
+    throw fault("there is no file '", shown, "': its letters look garbled by another encoding. ",
                 "Open the table as UTF-8, and save it as CSV UTF-8.");
   }
-  throw fault("there is no file '", cell, "'. Fix or remove the row, or say with --root where the paths start.");
+  throw fault("there is no file '", shown, "'. Fix or remove the row, or say with --root where the paths start.");
 }
 
 ImageFinder::Found ImageFinder::on_disk(const fs::path& base, const std::string& path) {
-  Catalog::Entry entry{.record = {.name = path}};
+  Catalog::Entry entry{.record = {.name = has_query(base, path) ? path_from(base, path).native() : path}};
   const auto [whole, page] = split_page(path);
   // A web server cannot be listed. Once it is known where the paths start, they are checked later, many at a time.
   const bool is_settled = is_url(path) || places_.size() == 1;
   if (const fs::path file = path_from(base, whole); is_settled && is_web_file(file)) {
-    entry.record.name = is_url(path) ? path : path.substr(0, path.find('?'));
     entry.file = file;
     entry.page = page;
     return entry;

@@ -38,6 +38,10 @@ bool locate(const std::string& path, Catalog::Entry& entry, remote::StatusCache&
   return locate_url(path, entry, [&](const std::string& url) { return statuses.find(url); });
 }
 
+fs::path below_root(const fs::path& root, const std::string& name) {
+  return is_url(root.native()) ? fs::path((root / "").native() + name) : root / name;
+}
+
 bool is_web_file(const fs::path& path) {
   return is_url(path.native()) && !is_bucket_url(path.native()) && archives_above(path).empty();
 }

@@ -14,6 +14,9 @@ bool locate_url(const std::string& url, Catalog::Entry& entry,
 /// As `locate`, for one of many paths.
 bool locate(const std::string& path, Catalog::Entry& entry, remote::StatusCache& statuses);
 
+/// As `root / name`. A key may have "//", and its name below the root is then no absolute path of this machine.
+fs::path below_root(const fs::path& root, const std::string& name);
+
 /// Whether it is an http(s) URL, and does not lead into an archive.
 bool is_web_file(const fs::path& path);
 /// Gives the status "unreadable" to the files that their web server does not serve.

@@ -152,7 +152,7 @@ const SourceFile* Source::sidecar(const std::string& path) const {
 
 Catalog::Entry Source::entry(const std::string& path, std::string name) const {
   const Catalog::Entry* found = image(path);
-  Catalog::Entry entry = found ? *found : Catalog::Entry{.file = root / path};
+  Catalog::Entry entry = found ? *found : Catalog::Entry{.file = below_root(root, path)};
   entry.record.name = std::move(name);
   if (!found && !find_status(entry.file)) mark_unreadable(entry.record, ENOENT);
   return entry;
@@ -170,7 +170,7 @@ const SourceFile* Source::find(const std::string& ending) const {
 
 bool Source::has_folder(const fs::path& path) const {
   const std::string prefix = path / "";
-  const std::optional<FileStatus> status = find_status(root / path);
+  const std::optional<FileStatus> status = find_status(below_root(root, path));
   return (status && status->type == FileStatus::Type::folder) ||
          std::ranges::any_of(paths, [&](const std::string& image) { return image.starts_with(prefix); });
 }
@@ -183,13 +183,15 @@ std::vector<std::string> Source::read(const std::vector<const SourceFile*>& file
   remote::StatusCache statuses;
   for (std::size_t i = 0; i < files.size(); ++i) {
     Catalog::Entry place;
-    if (!locate(root / files[i]->name, place, statuses) || place.member.empty()) {
+    if (!locate(below_root(root, files[i]->name), place, statuses) || place.member.empty()) {
       plain.push_back(i);
     } else if (const auto [first, added] = archives[place.file].emplace(place.member, &texts[i]); !added) {
       repeats.emplace_back(&texts[i], first->second);
     }
   }
-  const auto read_plain = [&](std::size_t i) { texts[plain[i]] = read_whole_file(root / files[plain[i]]->name); };
+  const auto read_plain = [&](std::size_t i) {
+    texts[plain[i]] = read_whole_file(below_root(root, files[plain[i]]->name));
+  };
   remote::in_parallel(plain.size(), read_plain, is_url(root.native()) ? remote::requests_in_flight : 1);
   for (const auto& [path, wanted] : archives) {
     try {
@@ -204,7 +206,7 @@ std::vector<std::string> Source::read(const std::vector<const SourceFile*>& file
 }
 
 CsvReader Source::table(const SourceFile& file, char delimiter) const {
-  const fs::path path = is_table_ ? root : root / file.name;
+  const fs::path path = is_table_ ? root : below_root(root, file.name);
   if (is_parquet(path)) return CsvReader(TextStream(path, parquet_as_csv(path)), ',');
   TextStream text = find_status(path) ? TextStream(path) : TextStream(path, std::move(read({&file}).front()));
   if (extension_of(file.path) == ".jsonl") return CsvReader::from_json_lines(std::move(text));

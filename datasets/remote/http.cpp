@@ -10,6 +10,7 @@
 
 #include <swaflow/core/error.hpp>
 #include <swaflow/core/url.hpp>
+#include <swaflow/datasets/remote/certificates.hpp>
 #include <swaflow/datasets/remote/protocols.hpp>
 
 namespace swaflow::remote {
@@ -74,7 +75,8 @@ std::string server_of(const std::string& url) {
 
 class Transfer {
  public:
-  Transfer(std::uint64_t offset, std::uint64_t count) : offset_(offset), count_(count) {}
+  Transfer(std::uint64_t offset, std::uint64_t count, std::uint64_t max_size)
+      : offset_(offset), count_(count), max_size_(max_size) {}
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
   ~Transfer() { HandlePool::shared().give_back(std::move(curl_)); }
@@ -113,8 +115,8 @@ class Transfer {
     set(CURLOPT_LOW_SPEED_LIMIT, 1L);
     set(CURLOPT_WRITEFUNCTION, &write);
     set(CURLOPT_WRITEDATA, this);
-    const char* certificates = std::getenv("SSL_CERT_FILE");
-    set(certificates ? CURLOPT_CAINFO : CURLOPT_CAPATH, certificates ? certificates : system_certificates);
+    const std::string certificates = url.starts_with("https:") ? trusted_certificates({"SSL_CERT_FILE"}) : "";
+    if (!certificates.empty()) set(CURLOPT_CAINFO, certificates.c_str());
   }
 
   static std::size_t write(char* bytes, std::size_t /*one*/, std::size_t count, void* self) {
@@ -134,7 +136,11 @@ class Transfer {
       whole_ = std::make_shared<File>(fs::temp_directory_path(), O_TMPFILE | O_RDWR);
       whole_->write(std::exchange(bytes_, {}));
     }
-    if (whole_) return whole_->write(bytes);
+    if (whole_) {
+      whole_->write(bytes);
+      has_enough_ = whole_->size() > max_size_;
+      return;
+    }
     has_enough_ = bytes_.size() + bytes.size() > count_;
     bytes_ += bytes.substr(0, count_ - bytes_.size());
   }
@@ -168,11 +174,9 @@ class Transfer {
 
   /// libcurl's longer messages may quote the URL.
   static RequestFailure failure_of(CURLcode result) {
-    const std::string cause = cat(curl_easy_strerror(result), ".");
-    if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE) {
-      return {invalid, cause + " Set SSL_CERT_FILE to the certificates that you trust."};
-    }
-    return {result == CURLE_URL_MALFORMAT ? invalid : passing, cause};
+    if (result == CURLE_PEER_FAILED_VERIFICATION) return {invalid, untrusted_server};
+    if (result == CURLE_SSL_CACERT_BADFILE) return {lasting, no_certificates};
+    return {result == CURLE_URL_MALFORMAT ? invalid : passing, cat(curl_easy_strerror(result), ".")};
   }
 
   [[nodiscard]] RequestFailure failure_of_status() const {
@@ -184,7 +188,7 @@ class Transfer {
     return {passing, cause, std::chrono::seconds(info<curl_off_t>(CURLINFO_RETRY_AFTER))};
   }
 
-  std::uint64_t offset_, count_;
+  std::uint64_t offset_, count_, max_size_;
   Handle curl_ = HandlePool::shared().take();
   std::string bytes_;
   std::shared_ptr<const File> whole_;
@@ -194,10 +198,10 @@ class Transfer {
 
 }  // namespace
 
-RangeReply http_get(const std::string& url, std::uint64_t offset, std::uint64_t count) {
+RangeReply http_get(const std::string& url, std::uint64_t offset, std::uint64_t count, std::uint64_t max_size) {
   std::string address = encoded(with_secrets(url));
   for (int redirects = 0; redirects <= max_redirects; ++redirects) {
-    Transfer transfer(offset, count);
+    Transfer transfer(offset, count, max_size);
     const std::optional<std::string> target = transfer.run(address);
     if (!target) return transfer.reply(url);
     const std::string from = server_of(address);

@@ -75,7 +75,9 @@ fs::path local_copy(const fs::path& path) try {
   fs::last_write_time(entry, fs::file_time_type::clock::now());
   const auto fetch = [&](std::size_t i) {
     const fs::path copy = path_in_entry(entry, objects[i].url);
-    if (fs::exists(copy) || download(objects[i].url, copy) == objects[i]) return;
+    // A size alone does not tell two models apart.
+    const bool has_version = !objects[i].etag.empty() || objects[i].modified != 0;
+    if ((has_version && fs::exists(copy)) || download(objects[i].url, copy) == objects[i]) return;
     fs::remove(copy);
     throw Error(objects[i].url, " changed while it was being read. Run the same command again.");
   };

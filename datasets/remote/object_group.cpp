@@ -23,6 +23,10 @@ void retry_unless_missing(const std::string& url, const std::function<void()>& a
   if (!is_missing(fault)) throw;
 }
 
+void remove_object(const std::string& url) {
+  retry_unless_missing(url, [url] { s3().remove(url); });
+}
+
 }  // namespace
 
 ObjectGroup::ObjectGroup(std::string url) : url_(std::move(url)) {
@@ -52,23 +56,30 @@ ObjectGroup::Objects ObjectGroup::list() const {
   }
   Objects objects;
   for (const ObjectInfo& object : page.objects) {
-    if (const std::string name = object.url.substr(folder_.size()); holds(name)) objects[name] = object;
+    if (const std::string name = name_of(object.url); holds(name)) objects[name] = object;
   }
   return objects;
 }
 
-void ObjectGroup::commit(const Commit& commit) const {
+bool ObjectGroup::write_record(const Commit& commit) const {
   Json record{{"format", record_version}, {"uploads", Json::array()}, {"removals", Json::array()}};
   for (const Upload& upload : commit.uploads) {
-    record["uploads"].push_back(
-        {{"name", upload.url.substr(folder_.size())}, {"id", upload.id}, {"parts", upload.parts}});
+    record["uploads"].push_back({{"name", name_of(upload.url)}, {"id", upload.id}, {"parts", upload.parts}});
   }
-  for (const std::string& url : commit.removals) record["removals"].push_back(url.substr(folder_.size()));
-  retry(url_, [url = url_of(record_name()), text = record.dump()] { s3().put(url, text); });
-  complete(commit);
+  for (const std::string& url : commit.removals) record["removals"].push_back(name_of(url));
+  const std::string url = url_of(record_name());
+  const std::string text = record.dump();
+  if (with_retries(url_, [url, text] { return s3().create(url, text); })) return true;
+  try {
+    // An earlier attempt may have stored it.
+    return RemoteFile(url).read() == text;
+  } catch (const BadItem& fault) {
+    if (!is_missing(fault)) throw;
+    return false;
+  }
 }
 
-void ObjectGroup::recover() const {
+ObjectGroup::Commit ObjectGroup::read_record() const {
   const std::string url = url_of(record_name());
   const auto foreign = [&] { return Error(url, " is not from this version of swaflow. Remove it, or use the other."); };
   const auto own_url = [&](const std::string& name) {
@@ -89,17 +100,17 @@ void ObjectGroup::recover() const {
   } catch (const Json::exception&) {
     throw foreign();
   }
-  complete(commit);
+  return commit;
 }
 
 void ObjectGroup::complete(const Commit& commit) const {
-  const auto remove = [](const std::string& url) { retry_unless_missing(url, [url] { s3().remove(url); }); };
-  in_parallel(commit.removals.size(), [&](std::size_t i) { remove(commit.removals[i]); });
+  in_parallel(commit.removals.size(), [&](std::size_t i) { remove_object(commit.removals[i]); });
   in_parallel(commit.uploads.size(), [&](std::size_t i) {
     retry_unless_missing(url_, [upload = commit.uploads[i]] { s3().finish_upload(upload); });
   });
-  remove(url_of(record_name()));
 }
+
+void ObjectGroup::remove_record() const { remove_object(url_of(record_name())); }
 
 bool upload_parts(Upload& upload, const File& file, std::uint64_t size) {
   const std::uint64_t part_size = std::max(smallest_part, size / most_parts + 1);
@@ -115,12 +126,6 @@ bool upload_parts(Upload& upload, const File& file, std::uint64_t size) {
     upload.parts.push_back(with_retries(upload.url, [upload, bytes] { return s3().upload_part(upload, *bytes); }));
   }
   return true;
-}
-
-void abort_upload(const Upload& upload) try {
-  retry(upload.url, [upload] { s3().abort_upload(upload); });
-} catch (const BadItem&) {
-  return;
 }
 
 }  // namespace swaflow::remote

@@ -11,6 +11,7 @@ namespace swaflow::remote {
 ///
 /// A commit first uploads all its files without finishing the uploads. It then writes a record of them, finishes them,
 /// and removes the record. So whoever finds a record can complete the commit, and otherwise nothing has changed.
+/// There is one record at a time, so it is also the lock between machines.
 class ObjectGroup {
  public:
   struct Commit {
@@ -26,24 +27,25 @@ class ObjectGroup {
   [[nodiscard]] const std::string& url() const { return url_; }
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] std::string url_of(const std::string& name) const { return folder_ + name; }
+  /// `url` is in the folder above.
+  [[nodiscard]] std::string name_of(const std::string& url) const { return url.substr(folder_.size()); }
   [[nodiscard]] std::string record_name() const { return name_ + ".commit.partial"; }
   /// With the record of a commit, if one is under way.
   [[nodiscard]] Objects list() const;
   [[nodiscard]] bool holds(const std::string& name) const;
 
-  void commit(const Commit& commit) const;
-  /// Completes the commit that has left its record.
-  void recover() const;
+  /// False if another commit is under way.
+  [[nodiscard]] bool write_record(const Commit& commit) const;
+  [[nodiscard]] Commit read_record() const;
+  /// It may be repeated.
+  void complete(const Commit& commit) const;
+  void remove_record() const;
 
  private:
-  void complete(const Commit& commit) const;
-
   std::string url_, folder_, name_;
 };
 
 /// Sends the first `size` bytes of a file as the parts of an upload. False if it has become shorter.
 bool upload_parts(Upload& upload, const File& file, std::uint64_t size);
-/// Frees what an upload has stored, if it has not ended and the user may.
-void abort_upload(const Upload& upload);
 
 }  // namespace swaflow::remote

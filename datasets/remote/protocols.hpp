@@ -15,8 +15,7 @@ namespace swaflow::remote {
 inline constexpr std::chrono::seconds connect_timeout{10};
 /// A transfer that moves no byte for this long has failed.
 inline constexpr std::chrono::seconds stall_timeout{30};
-/// conda's libcurl knows only its own certificates, and an organisation adds its own to the system's.
-inline constexpr const char* system_certificates = "/etc/ssl/certs";
+inline constexpr std::uint64_t any_size = UINT64_MAX;
 
 /// Its text holds no secret.
 struct RequestFailure : std::runtime_error {
@@ -57,8 +56,9 @@ struct RangeReply {
   std::shared_ptr<const File> whole{};
 };
 
-/// Up to `count` bytes from `offset`, which is 0 or inside the object.
-RangeReply http_get(const std::string& url, std::uint64_t offset, std::uint64_t count);
+/// Up to `count` bytes from `offset`, which is 0 or inside the object. A server that does not tell the size may send
+/// without end, so it is cut off past `max_size`, and the size is then what has come.
+RangeReply http_get(const std::string& url, std::uint64_t offset, std::uint64_t count, std::uint64_t max_size);
 
 struct ListRequest {
   /// A URL with which the keys start.
@@ -95,10 +95,13 @@ class S3 {
   /// As `http_get`.
   virtual RangeReply get(const std::string& url, std::uint64_t offset, std::uint64_t count) = 0;
   virtual ListPage list(const ListRequest& request) = 0;
-  virtual void put(const std::string& url, const std::string& bytes) = 0;
+  /// False if the object exists. A server without conditional writes replaces it.
+  virtual bool create(const std::string& url, const std::string& bytes) = 0;
   virtual void remove(const std::string& url) = 0;
 
   virtual Upload begin_upload(const std::string& url) = 0;
+  /// Those of this one key, whoever began them. They have no parts.
+  virtual std::vector<Upload> unfinished_uploads(const std::string& url) = 0;
   /// Sends the part after those that the upload has, and returns its ETag.
   virtual std::string upload_part(const Upload& upload, const std::string& bytes) = 0;
   // These fail as `missing` for an upload that has ended already.

@@ -29,7 +29,8 @@ class RemoteStorage : public Storage {
       return folder_status(url);
     }
     try {
-      return RemoteFile(url, 1).status();
+      const FileStatus status = RemoteFile(url, 1).status();
+      return status.size == 0 && marks_folder(url) ? folder_status(url) : status;
     } catch (const BadItem&) {
       // Whoever may use only what is below a prefix is forbidden the prefix's own name.
       if (!has_keys_below(url)) throw;
@@ -48,11 +49,17 @@ class RemoteStorage : public Storage {
     const ListPage page = list_page({.prefix = as_folder(url), .recursive = true, .limit = 1});
     return !page.objects.empty() || !page.next.empty();
   }
+
+  /// Some programs mark a folder with an empty object of its name, without the '/'.
+  static bool marks_folder(const std::string& url) try { return has_keys_below(url); } catch (const BadItem&) {
+    return false;
+  }
 };
 
 }  // namespace
 
-RemoteFile::RemoteFile(const std::string& url, std::uint64_t first_bytes) : block_(get_range(url, 0, first_bytes)) {}
+RemoteFile::RemoteFile(const std::string& url, std::uint64_t first_bytes, std::uint64_t max_size)
+    : block_(get_range(url, 0, first_bytes, max_size)) {}
 
 FileStatus RemoteFile::status() const { return status_of(info()); }
 

@@ -9,8 +9,10 @@ namespace swaflow::remote {
 /// It fails as requests.hpp says, and with an Error if the object changes.
 class RemoteFile : public Storage::Object {
  public:
-  /// Fetches the first bytes, which tell the object's size too.
-  explicit RemoteFile(const std::string& url, std::uint64_t first_bytes = smallest_block);
+  /// Fetches the first bytes, which tell the object's size too. If that is over `max_size`, it may be too low, and the
+  /// object must not be read.
+  explicit RemoteFile(const std::string& url, std::uint64_t first_bytes = smallest_block,
+                      std::uint64_t max_size = any_size);
 
   [[nodiscard]] const ObjectInfo& info() const { return block_.object; }
   [[nodiscard]] FileStatus status() const override;

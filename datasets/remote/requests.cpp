@@ -29,6 +29,8 @@ constexpr double default_retry_seconds = 120;
 /// A server that has never answered is more likely mistyped than restarting.
 constexpr Seconds first_contact_patience = 2s;
 constexpr Seconds first_pause = 100ms, longest_pause = 5s;
+/// A web server's URL has this part of the patience, if the server answers for others.
+constexpr double broken_url_patience = 0.1;
 /// After a stop, a request has this long to end by itself.
 constexpr auto stop_grace = 2s;
 constexpr auto stop_poll = 50ms;
@@ -43,7 +45,8 @@ class Servers {
   }
 
   struct State {
-    bool has_answered = false;
+    /// The last URL that it answered for.
+    std::string answered{};
     std::optional<Clock::time_point> failing_since{};
     Clock::time_point last_failure{};
   };
@@ -55,7 +58,7 @@ class Servers {
 
   void add_answer(const std::string& url) {
     const std::lock_guard lock(mutex_);
-    states_[std::string(origin_of(url))] = {.has_answered = true};
+    states_[std::string(origin_of(url))] = {.answered = url};
   }
 
   State add_failure(const std::string& url) {
@@ -108,6 +111,14 @@ BadItem bad_address(const RequestFailure& failure) {
   return bad_address(failure.kind == Kind::invalid ? EINVAL : ENXIO, failure.what());
 }
 
+/// Whether a web server answers for this URL, if only that it is missing.
+bool answers_for(const std::string& url, const std::stop_token& stop) try {
+  run_until_stopped([url] { http_get(url, 0, 1, 1); }, stop);
+  return true;
+} catch (const RequestFailure& failure) {
+  return failure.kind != Kind::passing;
+}
+
 }  // namespace
 
 S3& s3() {
@@ -124,6 +135,7 @@ void retry(const std::string& url, const std::function<void()>& attempt) {
   servers.require_same_process();
   const std::stop_token stop = StopScope::token();
   std::optional<Clock::time_point> failing_since;
+  bool serves_others = false;
   for (Seconds pause = first_pause;; pause = std::min(2 * pause, longest_pause)) {
     try {
       run_until_stopped(attempt, stop);
@@ -137,23 +149,32 @@ void retry(const std::string& url, const std::function<void()>& attempt) {
       const Servers::State server = servers.add_failure(url);
       if (!failing_since) failing_since = server.failing_since;
       const Seconds patience(number_variable("SWAFLOW_RETRY_SECONDS", default_retry_seconds));
-      const bool is_expected_back = server.has_answered || failure.retry_after > 0s;
+      const bool is_expected_back = !server.answered.empty() || failure.retry_after > 0s;
       const Seconds left = (is_expected_back ? patience : first_contact_patience) - (Clock::now() - *failing_since);
-      // One dead host must not end a list of URLs.
-      if (left <= 0s && !is_expected_back && !is_bucket_url(url)) throw bad_address(failure);
+      // Neither one dead host nor one broken URL may end a list of them.
+      if (serves_others || (left <= 0s && !is_expected_back && !is_bucket_url(url))) throw bad_address(failure);
       if (left <= 0s) throw Error(url, ": ", failure.what(), " Once the server answers, run the same command again.");
       sleep_for(std::min(left, std::max<Seconds>(with_jitter(pause), failure.retry_after)), stop);
+      const bool may_be_broken = !is_bucket_url(url) && failure.retry_after == 0s && !server.answered.empty() &&
+                                 server.answered != url && left < (1 - broken_url_patience) * patience;
+      serves_others = may_be_broken && answers_for(server.answered, stop);
     }
   }
 }
 
-RangeReply get_range(const std::string& url, std::uint64_t offset, std::uint64_t count) {
-  if (is_bucket_url(url)) return with_retries(url, [=] { return s3().get(url, offset, count); });
+RangeReply get_range(const std::string& url, std::uint64_t offset, std::uint64_t count, std::uint64_t max_size) {
+  if (is_bucket_url(url)) {
+    // The SDK's libcurl would resolve these, and fetch another object, even from another bucket.
+    if ((url + '/').find("/./") != std::string::npos || (url + '/').find("/../") != std::string::npos) {
+      throw BadItem("unsupported", "A key with '.' or '..' as a folder cannot be read. Copy it to another name.");
+    }
+    return with_retries(url, [=] { return s3().get(url, offset, count); });
+  }
   if (!url.starts_with("http://") && !url.starts_with("https://")) {
     throw BadItem("unsupported", "Only s3://, http:// and https:// addresses can be read.");
   }
   const std::string name = without_secrets(url);
-  return with_retries(name, [=] { return http_get(name, offset, count); });
+  return with_retries(name, [=] { return http_get(name, offset, count, max_size); });
 }
 
 ListPage list_page(const ListRequest& request) {

@@ -27,7 +27,9 @@ auto with_retries(const std::string& url, Attempt attempt) {
   return std::move(*result);
 }
 
-RangeReply get_range(const std::string& url, std::uint64_t offset, std::uint64_t count);
+/// As `http_get`, for any URL.
+RangeReply get_range(const std::string& url, std::uint64_t offset, std::uint64_t count,
+                     std::uint64_t max_size = any_size);
 ListPage list_page(const ListRequest& request);
 /// Every page, as one.
 ListPage list_all(ListRequest request);

@@ -105,7 +105,7 @@ void StagedOutputs::run(const std::function<void()>& work, const Options& option
   const StopScope scope(options.stop.get_token());
   if (urls_.empty()) return work();
   std::deque<StagingFolder> folders;
-  for (const std::string& url : urls_) folders.emplace_back(url);
+  for (const std::string& url : urls_) folders.emplace_back(url, urls_);
 
   BackgroundPush background(folders, options);
   std::exception_ptr failure;

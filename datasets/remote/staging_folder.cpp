@@ -1,11 +1,9 @@
 #include <swaflow/datasets/remote/staging_folder.hpp>
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <atomic>
-#include <iomanip>
 
 #include <swaflow/core/url.hpp>
 #include <swaflow/datasets/remote/remote_file.hpp>
@@ -15,13 +13,12 @@
 namespace swaflow::remote {
 namespace {
 
-using Stamp = StagingFolder::Stamp;
-
 constexpr const char* area = "outputs";
 constexpr const char* state_name = "synced";
+/// The files of the last commit that was begun here.
+constexpr const char* committing_name = "committing";
 constexpr const char* uploads_name = "uploads";
 constexpr const char* snapshot_name = "snapshot";
-constexpr int state_version = 1;
 constexpr std::uint64_t tail_size = 256;
 /// A folder of crops never stands still, and its files do not depend on each other.
 constexpr int snapshot_attempts = 4;
@@ -37,19 +34,15 @@ File lock_entry(const fs::path& entry, const std::string& url) {
   return lock;
 }
 
+OutputConflict changed_by_someone_else(const std::string& url) {
+  return OutputConflict(url, " was changed by someone else during the run, and is left as it is. ",
+                        "Give each run an output of its own.");
+}
+
 /// Locks, drafts and the crash guard's notes. A label file's next journal is no draft: it may be the only right one.
 bool stays_local(const std::string& file) {
   const bool is_draft = file.starts_with('.') && file.ends_with(".partial") && !file.ends_with(".next.partial");
   return is_draft || file == folder_lock_name || file.ends_with(".suspects");
-}
-
-std::optional<Stamp> stamp_of(const fs::path& path) {
-  struct stat status{};
-  if (::stat(path.c_str(), &status) != 0) {
-    if (errno == ENOENT) return std::nullopt;
-    throw Error(path, ": cannot read: ", std::generic_category().message(errno), ".");
-  }
-  return Stamp{status.st_ino, static_cast<std::uint64_t>(status.st_size), detail::nanoseconds(status.st_mtim)};
 }
 
 /// The last of the first `size` bytes. Empty if the file is shorter now.
@@ -84,21 +77,29 @@ fs::path StagingFolder::path_for(const std::string& url) {
   return path_in_entry(entry_for(group), group.url());
 }
 
-StagingFolder::StagingFolder(const std::string& url) try
-    : group_(url), entry_(entry_for(group_)), folder_(path_for(url).parent_path()), lock_(lock_entry(entry_, url)) {
-  ObjectGroup::Objects objects = group_.list();
-  if (objects.contains(group_.record_name())) {
-    group_.recover();
-    objects = group_.list();
-  } else {
-    group_.commit({});
+StagingFolder::StagingFolder(const std::string& url, const std::vector<std::string>& outputs) try
+    : group_(url),
+      entry_(entry_for(group_)),
+      folder_(path_for(url).parent_path()),
+      lock_(lock_entry(entry_, url)),
+      uploads_(entry_ / uploads_name) {
+  for (const std::string& other : outputs) {
+    if (other != url && other.starts_with(group_.url() + '/')) inner_groups_.emplace_back(other);
   }
-  abort_unused_uploads();
-  const auto matches = [&](const auto& file, const auto& object) {
-    return file.first == object.first && file.second.etag == object.second.etag && fs::exists(path_of(file.first));
-  };
-  const bool is_ahead_of_bucket = read_state() && std::ranges::equal(synced_, objects, matches);
-  if (!is_ahead_of_bucket) pull(objects);
+  const std::optional<SyncedFiles> before = read_synced_files(entry_ / state_name);
+  synced_ = before.value_or(SyncedFiles());
+  ObjectGroup::Objects objects = list();
+  if (objects.contains(group_.record_name())) {
+    recover();
+    objects = list();
+  } else if (!group_.write_record({})) {
+    throw changed_by_someone_else(url);
+  }
+  group_.remove_record();
+  objects.erase(group_.record_name());
+  uploads_.abort_unused();
+  if (!before || !agrees_with(objects)) discard_differences(objects);
+  fetch_missing(objects);
 } catch (const BadItem& fault) {
   throw Error(url, ": cannot write here: ", fault.what());
 }
@@ -108,6 +109,19 @@ fs::path StagingFolder::path_of(const std::string& name) const {
   const bool is_hidden = name.find('/') == std::string::npos && name != group_.name() &&
                          (name.ends_with(".swaflow-outputs") || name.ends_with(".partial"));
   return is_hidden ? folder_ / name.substr(group_.name().size()) : path_in_entry(entry_, group_.url_of(name));
+}
+
+ObjectGroup::Objects StagingFolder::list() const {
+  ObjectGroup::Objects objects = group_.list();
+  std::erase_if(objects, [&](const auto& listed) {
+    const auto& [name, object] = listed;
+    const auto holds_it = [&](const ObjectGroup& inner) {
+      return object.url.starts_with(inner.url_of("")) && inner.holds(inner.name_of(object.url));
+    };
+    if (name == group_.record_name()) return false;
+    return std::ranges::any_of(inner_groups_, holds_it) || stays_local(path_of(name).filename());
+  });
+  return objects;
 }
 
 StagingFolder::Stamps StagingFolder::scan() const {
@@ -123,13 +137,38 @@ StagingFolder::Stamps StagingFolder::scan() const {
   return stamps;
 }
 
-void StagingFolder::pull(const ObjectGroup::Objects& objects) {
+/// Completes the commit that has left its record. If it was begun here, the local files are still ahead of it.
+void StagingFolder::recover() {
+  const Push push{group_.read_record(), read_synced_files(entry_ / committing_name).value_or(SyncedFiles())};
+  group_.complete(push.commit);
+  const auto was_sent_from_here = [&](const Upload& upload) {
+    const auto file = push.files.find(group_.name_of(upload.url));
+    return file != push.files.end() && file->second.version == upload.id;
+  };
+  const std::vector<Upload>& uploads = push.commit.uploads;
+  const bool is_own = !uploads.empty() && std::ranges::all_of(uploads, was_sent_from_here);
+  if (is_own && fs::exists(entry_ / state_name)) mark_as_synced(push);
+}
+
+/// Whether the objects are as they were last seen, but for new ones that are in no local file's way.
+bool StagingFolder::agrees_with(const ObjectGroup::Objects& objects) const {
+  const auto is_as_seen = [&](const auto& file) {
+    return objects.contains(file.first) && objects.at(file.first).etag == file.second.version;
+  };
+  const auto fits = [&](const auto& object) {
+    return synced_.contains(object.first) == fs::exists(path_of(object.first));
+  };
+  return std::ranges::all_of(synced_, is_as_seen) && std::ranges::all_of(objects, fits);
+}
+
+/// Keeps only the local files that equal their objects.
+void StagingFolder::discard_differences(const ObjectGroup::Objects& objects) {
   fs::remove(entry_ / state_name);
-  std::map<std::string, Synced> kept;
+  SyncedFiles kept;
   for (const auto& [name, stamp] : scan()) {
     const auto before = synced_.find(name);
     const bool is_current = before != synced_.end() && before->second.stamp == stamp && objects.contains(name) &&
-                            before->second.etag == objects.at(name).etag;
+                            before->second.version == objects.at(name).etag;
     if (is_current) {
       kept.insert(*before);
     } else {
@@ -137,23 +176,22 @@ void StagingFolder::pull(const ObjectGroup::Objects& objects) {
     }
   }
   synced_ = std::move(kept);
+}
+
+void StagingFolder::fetch_missing(const ObjectGroup::Objects& objects) {
   std::vector<std::string> wanted;
   for (const auto& [name, object] : objects) {
-    if (synced_.try_emplace(name, Synced{object.etag, {}}).second) wanted.push_back(name);
+    if (synced_.try_emplace(name, SyncedFile{object.etag, {}}).second) wanted.push_back(name);
   }
   const auto fetch = [&](std::size_t i) {
     const fs::path path = path_of(wanted[i]);
-    Synced& file = synced_.at(wanted[i]);
-    if (download(group_.url_of(wanted[i]), path).etag != file.etag) {
-      throw OutputConflict(group_.url(), " is being changed by someone else. Wait, or choose another output.");
-    }
+    SyncedFile& file = synced_.at(wanted[i]);
+    if (download(group_.url_of(wanted[i]), path).etag != file.version) throw changed_by_someone_else(group_.url());
     file.stamp = stamp_of(path).value();
   };
   in_parallel(wanted.size(), fetch, transfers_in_flight);
-  // A file that is never copied there must not count as removed here.
-  std::erase_if(synced_, [&](const auto& file) { return stays_local(path_of(file.first).filename()); });
   make_folders(folder_);
-  write_state();
+  write_synced_files(entry_ / state_name, synced_);
 }
 
 StagingFolder::Snapshot StagingFolder::take_snapshot() {
@@ -195,99 +233,78 @@ StagingFolder::Snapshot StagingFolder::differences(const Stamps& files) const {
 
 std::uint64_t StagingFolder::push(const Snapshot& snapshot) try {
   if (snapshot.changes.empty() && snapshot.removals.empty()) return 0;
-  abort_unused_uploads();
-  ObjectGroup::Commit commit{.uploads = std::vector<Upload>(snapshot.changes.size())};
-  std::atomic<bool> is_whole = true;
-  const auto send = [&](std::size_t i) {
-    const std::optional<Upload> sent = upload(snapshot.changes[i]);
-    if (sent) commit.uploads[i] = *sent;
-    if (!sent) is_whole = false;
-  };
-  in_parallel(snapshot.changes.size(), send, transfers_in_flight);
-  if (!is_whole) return 0;
-  for (const std::string& name : snapshot.removals) commit.removals.push_back(group_.url_of(name));
-  require_unchanged(snapshot);
-
+  uploads_.abort_unused();
+  std::vector<std::optional<Upload>> sent(snapshot.changes.size());
+  in_parallel(sent.size(), [&](std::size_t i) { sent[i] = upload(snapshot.changes[i]); }, transfers_in_flight);
+  Push push;
   std::uint64_t replaced = 0;
-  for (const Change& change : snapshot.changes) replaced += synced_.contains(change.name) ? change.stamp.size : 0;
-  unfinished_.emplace(snapshot, std::move(commit));
+  for (std::size_t i = 0; i < sent.size(); ++i) {
+    if (!sent[i]) return 0;
+    const Change& change = snapshot.changes[i];
+    push.commit.uploads.push_back(*sent[i]);
+    push.files[change.name] = {sent[i]->id, change.stamp};
+    replaced += synced_.contains(change.name) ? change.stamp.size : 0;
+  }
+  for (const std::string& name : snapshot.removals) push.commit.removals.push_back(group_.url_of(name));
+  // Whoever finds the record completes the commit unchecked, so the check comes before the record too.
+  if (!is_unchanged(push)) throw give_up();
+  write_synced_files(entry_ / committing_name, push.files);
+  unfinished_ = std::move(push);
   finish_push();
   return replaced;
 } catch (const BadItem& fault) {
   throw Error(group_.url(), ": cannot write here: ", fault.what());
 }
 
-std::optional<Upload> StagingFolder::upload(const Change& change) {
-  const std::string url = group_.url_of(change.name);
-  Upload upload = with_retries(url, [url] { return s3().begin_upload(url); });
-  File(entry_ / uploads_name, O_WRONLY | O_CREAT | O_APPEND)
-      .write(cat(std::quoted(url), " ", std::quoted(upload.id), "\n"));
+std::optional<Upload> StagingFolder::upload(const Change& change) const {
+  Upload upload = uploads_.begin(group_.url_of(change.name));
   const bool is_whole = upload_parts(upload, File(change.link, O_RDONLY), change.stamp.size);
   if (!is_whole || tail_of(change.link, change.stamp.size) != change.tail) return std::nullopt;
   return upload;
 }
 
-void StagingFolder::require_unchanged(const Snapshot& snapshot) const {
-  const ObjectGroup::Objects objects = group_.list();
-  const auto check = [&](const std::string& name) {
-    const std::string now = objects.contains(name) ? objects.at(name).etag : "";
-    if (now == (synced_.contains(name) ? synced_.at(name).etag : "")) return;
-    throw OutputConflict(group_.url_of(name), " was changed by someone else during the run, and is left as it is. ",
-                         "Give each run an output of its own.");
+/// Whether the objects that it would replace or remove are as they were last seen.
+bool StagingFolder::is_unchanged(const Push& push) const {
+  const ObjectGroup::Objects objects = list();
+  const auto is_as_seen = [&](const std::string& url) {
+    const std::string name = group_.name_of(url);
+    return (objects.contains(name) ? objects.at(name).etag : "") ==
+           (synced_.contains(name) ? synced_.at(name).version : "");
   };
-  check(group_.record_name());
-  for (const Change& change : snapshot.changes) check(change.name);
-  for (const std::string& name : snapshot.removals) check(name);
+  return std::ranges::all_of(push.commit.uploads, is_as_seen, &Upload::url) &&
+         std::ranges::all_of(push.commit.removals, is_as_seen);
 }
 
+OutputConflict StagingFolder::give_up() const {
+  uploads_.abort_unused();
+  return changed_by_someone_else(group_.url());
+}
+
+/// After a failure, it is called again.
 void StagingFolder::finish_push() {
-  const auto& [snapshot, commit] = *unfinished_;
-  group_.commit(commit);
-  const ObjectGroup::Objects objects = group_.list();
-  for (const Change& change : snapshot.changes) {
-    const auto object = objects.find(change.name);
-    if (object == objects.end() || object->second.size != change.stamp.size) {
-      throw OutputConflict(group_.url_of(change.name), " is not what was uploaded. Run the same command again.");
-    }
-    synced_[change.name] = {object->second.etag, change.stamp};
-  }
-  for (const std::string& name : snapshot.removals) synced_.erase(name);
-  write_state();
-  fs::remove(entry_ / uploads_name);
+  Push& push = *unfinished_;
+  if (!group_.write_record(push.commit)) throw give_up();
+  push.is_checked = push.is_checked || is_unchanged(push);
+  if (push.is_checked) group_.complete(push.commit);
+  const bool is_done = push.is_checked && mark_as_synced(push);
+  group_.remove_record();
+  if (!is_done) throw give_up();
+  const std::vector<Upload> finished = std::move(push.commit.uploads);
   unfinished_.reset();
+  uploads_.abort_unused(finished);
 }
 
-/// Those that never got into a commit. A bucket keeps them unseen, and charges for them.
-void StagingFolder::abort_unused_uploads() const {
-  if (!fs::exists(entry_ / uploads_name)) return;
-  std::istringstream lines(read_file(entry_ / uploads_name));
-  std::vector<Upload> uploads;
-  for (Upload upload; lines >> std::quoted(upload.url) >> std::quoted(upload.id);) uploads.push_back(upload);
-  in_parallel(uploads.size(), [&](std::size_t i) { abort_upload(uploads[i]); });
-  fs::remove(entry_ / uploads_name);
-}
-
-bool StagingFolder::read_state() {
-  if (!fs::exists(entry_ / state_name)) return false;
-  std::istringstream lines(read_file(entry_ / state_name));
-  if (int version = 0; !(lines >> version) || version != state_version) return false;
-  std::string name;
-  Synced file;
-  while (lines >> std::quoted(name) >> std::quoted(file.etag) >> file.stamp.inode >> file.stamp.size >>
-         file.stamp.modified) {
-    synced_[name] = file;
-  }
+/// False if the objects are not what was uploaded.
+bool StagingFolder::mark_as_synced(const Push& push) {
+  const ObjectGroup::Objects objects = list();
+  const auto has_arrived = [&](const auto& file) {
+    return objects.contains(file.first) && objects.at(file.first).size == file.second.stamp.size;
+  };
+  if (!std::ranges::all_of(push.files, has_arrived)) return false;
+  for (const auto& [name, file] : push.files) synced_[name] = {objects.at(name).etag, file.stamp};
+  for (const std::string& url : push.commit.removals) synced_.erase(group_.name_of(url));
+  write_synced_files(entry_ / state_name, synced_);
   return true;
-}
-
-void StagingFolder::write_state() const {
-  std::string text = cat(state_version, "\n");
-  for (const auto& [name, file] : synced_) {
-    const Stamp& stamp = file.stamp;
-    text += cat(std::quoted(name), " ", std::quoted(file.etag), " ", stamp.inode, " ", stamp.size, " ", stamp.modified,
-                "\n");
-  }
-  write_file(entry_ / state_name, text);
 }
 
 void StagingFolder::clear() const {

@@ -4,6 +4,8 @@
 
 #include <swaflow/core/error.hpp>
 #include <swaflow/datasets/remote/object_group.hpp>
+#include <swaflow/datasets/remote/synced_files.hpp>
+#include <swaflow/datasets/remote/upload_log.hpp>
 
 namespace swaflow::remote {
 
@@ -20,13 +22,6 @@ class OutputConflict : public Error {
 /// For one thread at a time.
 class StagingFolder {
  public:
-  /// Tells whether a local file has changed.
-  struct Stamp {
-    std::uint64_t inode = 0, size = 0;
-    std::int64_t modified = 0;
-
-    bool operator==(const Stamp&) const = default;
-  };
   /// A file that differs from its object.
   struct Change {
     std::string name;
@@ -44,8 +39,9 @@ class StagingFolder {
   /// Where the writer of this URL writes.
   static fs::path path_for(const std::string& url);
 
-  /// Takes the lock, checks that the bucket can be written, and fetches what it has.
-  explicit StagingFolder(const std::string& url);
+  /// Takes the lock, checks that the bucket can be written, and fetches what it has. Those of the run's `outputs` that
+  /// lie inside this one are left to their own folders.
+  StagingFolder(const std::string& url, const std::vector<std::string>& outputs);
 
   /// Valid until the next call.
   Snapshot take_snapshot();
@@ -55,31 +51,40 @@ class StagingFolder {
   void clear() const;
 
  private:
-  struct Synced {
-    std::string etag;
-    Stamp stamp;
-  };
   using Stamps = std::map<std::string, Stamp>;
+  /// A commit whose files have been sent.
+  struct Push {
+    ObjectGroup::Commit commit;
+    SyncedFiles files;
+    /// With its record in place, nobody had changed the objects.
+    bool is_checked = false;
+  };
 
   [[nodiscard]] fs::path path_of(const std::string& name) const;
+  /// The objects that have local files, and the record.
+  [[nodiscard]] ObjectGroup::Objects list() const;
   [[nodiscard]] Stamps scan() const;
+
+  void recover();
+  [[nodiscard]] bool agrees_with(const ObjectGroup::Objects& objects) const;
+  void discard_differences(const ObjectGroup::Objects& objects);
+  void fetch_missing(const ObjectGroup::Objects& objects);
+
   [[nodiscard]] Snapshot differences(const Stamps& files) const;
-  void pull(const ObjectGroup::Objects& objects);
-  void require_unchanged(const Snapshot& snapshot) const;
-  std::optional<Upload> upload(const Change& change);
+  [[nodiscard]] std::optional<Upload> upload(const Change& change) const;
+  [[nodiscard]] bool is_unchanged(const Push& push) const;
+  [[nodiscard]] OutputConflict give_up() const;
   void finish_push();
-  void abort_unused_uploads() const;
-  bool read_state();
-  void write_state() const;
+  bool mark_as_synced(const Push& push);
 
   ObjectGroup group_;
+  std::vector<ObjectGroup> inner_groups_;
   /// Of the cache, and in it the copy of the folder above the output.
   fs::path entry_, folder_;
   File lock_;
-  /// By name, the files as they were when they last matched their objects.
-  std::map<std::string, Synced> synced_;
-  /// A push whose commit has begun.
-  std::optional<std::pair<Snapshot, ObjectGroup::Commit>> unfinished_;
+  UploadLog uploads_;
+  SyncedFiles synced_;
+  std::optional<Push> unfinished_;
 };
 
 }  // namespace swaflow::remote

@@ -18,7 +18,7 @@ void describe(Entry& entry, const FileStatus& status) {
 }
 
 std::string read_url(Entry& entry, std::uint64_t max_bytes) {
-  remote::RemoteFile file(entry.name, std::clamp<std::uint64_t>(max_bytes, 1, first_request_bytes));
+  remote::RemoteFile file(entry.name, std::clamp<std::uint64_t>(max_bytes, 1, first_request_bytes), max_bytes);
   describe(entry, file.status());
   if (*entry.size > max_bytes) throw too_large(max_bytes);
   return std::move(file).read();

@@ -5,71 +5,30 @@ import itertools
 import json
 import shutil
 import signal
-import subprocess
 import threading
 
 import pandas as pd
 import pytest
+from buckets import (
+    FAST,
+    ODD_NAMES,
+    Gate,
+    finishes_upload,
+    hashes,
+    local_rows,
+    rows_in,
+    run_through_restart,
+    sends_part,
+    start,
+    write_photos,
+)
 from labelling import assert_same_rows, encoded
-from packing import archive, picture
-from program import PROGRAM, ROOT, call, pattern, refusal, swaflow, swaflow_json
+from packing import archive, picture, rows, write
+from program import ROOT, call, pattern, refusal, swaflow, swaflow_json
 from reviewing import Server as Review
 from servers import KEY, SECRET, s3_error, wait_until
 
-FAST = ["--model", "fast", "--detector", "none", "--threads", 1]
 TRAIN = ["--recipe", "fast", "--epochs", 2, "--batch-size", 8, "--threads", 1, "--precision", "fp32"]
-ODD_NAMES = ["a b+c.png", "100%25 ?#&=.png", "é/日本語.png", 'it\'s "x",y.png', "line\nbreak.png", "back\\slash.png"]
-# A bucket sorts these folders otherwise than a walk does.
-ODD_NAMES += ["a/1.png", "a.b/1.png", "a-c/d/1.png", "no extension", "UPPER.PNG"]
-
-
-def write_photos(folder, names):
-    for seed, name in enumerate(names):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(encoded(pattern(seed % 3, seed)))
-    return folder
-
-
-def rows_in(content, root):
-    rows = pd.read_csv(io.BytesIO(content))
-    assert rows.path.str.startswith(f"{root}/").all()
-    return rows.assign(path=rows.path.str.removeprefix(f"{root}/"))
-
-
-def local_rows(folder):
-    return rows_in(swaflow("label", folder, *FAST).stdout.encode(), folder)
-
-
-def start(bucket, *args):
-    return subprocess.Popen([PROGRAM, *map(str, args)], env=bucket.environment, stderr=subprocess.PIPE, text=True)
-
-
-def finish(process):
-    errors = process.communicate(timeout=900)[1]
-    assert process.returncode == 0, errors
-
-
-class Gate:
-    """Holds the requests that `matches` chooses, until it is opened."""
-
-    def __init__(self, bucket, matches):
-        self.matches, self.reached, self.opened = matches, threading.Event(), threading.Event()
-        self.answer = None
-        bucket.intercept = self
-
-    def __call__(self, request):
-        if self.opened.is_set() or not self.matches(request):
-            return None
-        self.reached.set()
-        self.opened.wait(900)
-        return self.answer
-
-    def wait(self):
-        assert self.reached.wait(300)
-
-    def open(self, answer=None):
-        self.answer = answer
-        self.opened.set()
 
 
 @pytest.fixture(scope="module")
@@ -93,14 +52,8 @@ def test_a_large_bucket_is_labelled_as_its_folder_though_the_server_restarts(buc
     bucket.put("in/marked/", b"")
     bucket.put("input.png", b"not below in/")
 
-    gate = Gate(bucket, lambda request: request.key.endswith("0500.png"))
-    process = start(bucket, "label", source, "--out", bucket / "faces.csv", "--report", bucket / "faces.html", *FAST)
-    gate.wait()
-    bucket.minio.kill()
-    gate.open()
-    wait_until(lambda: sum(request.endswith("0500.png") for request in bucket.requests) > 1)
-    bucket.minio.start()
-    finish(process)
+    line = ["label", source, "--out", bucket / "faces.csv", "--report", bucket / "faces.html", *FAST]
+    run_through_restart(bucket, lambda request: request.key.endswith("0500.png"), *line)
 
     assert_same_rows(rows_in(bucket.get("faces.csv"), source), local_rows(folder))
     assert sum("a b+c.png" in request for request in bucket.requests) == 1
@@ -134,14 +87,11 @@ def test_a_kill_during_an_upload_loses_nothing(bucket, photos, expected, moment,
     bucket.upload(photos, "in")
     bucket.put("in/03.png", encoded(pattern(0, 3)) + b"rewrites the label file")
 
-    def finishes(request, name):
-        return request.command == "POST" and "uploadId" in request.parameters and request.key.endswith(name)
-
     removals = itertools.count()
     moments = {
-        "part": lambda request: "partNumber" in request.parameters and request.key.endswith(".csv"),
-        "first file": lambda request: finishes(request, ".journal"),
-        "second file": lambda request: finishes(request, "faces.csv"),
+        "part": lambda request: sends_part(request) and request.key.endswith(".csv"),
+        "first file": lambda request: finishes_upload(request) and request.key.endswith(".journal"),
+        "second file": lambda request: finishes_upload(request) and request.key.endswith("faces.csv"),
         "record": lambda request: request.command == "DELETE" and next(removals) > 0,
     }
     gate = Gate(bucket, moments[moment])
@@ -223,13 +173,14 @@ def test_expired_credentials_are_read_again(bucket, photos, expected, tmp_path):
     assert_same_rows(rows_in(done.stdout.encode(), source), expected)
 
 
-def test_label_parts_merge_in_the_bucket(bucket, photos, expected):
+def test_label_parts_merge_in_the_bucket_though_the_server_restarts(bucket, photos, expected):
     source = bucket.upload(photos, "in")
     for rank in range(2):
         launcher = {"RANK": str(rank), "WORLD_SIZE": "2"}
         swaflow("label", source, "--part", "auto", "--out", bucket / "f.csv", *FAST, env=bucket.environment | launcher)
-    done = swaflow("merge", bucket / "f.part-*", "--out", bucket / "f.csv", env=bucket.environment)
-    assert f"Rows in {bucket / 'f.csv'}." in done.stderr
+    line = ["merge", bucket / "f.part-*", "--out", bucket / "f.csv"]
+    said = run_through_restart(bucket, sends_part, *line)
+    assert f"Rows in {bucket / 'f.csv'}." in said
     assert_same_rows(rows_in(bucket.get("f.csv"), source), expected)
     assert not list(bucket.cache.rglob("f.*"))
 
@@ -250,10 +201,6 @@ def test_review_fetches_photos_only_from_a_bucket_that_is_named(bucket, photos, 
     assert fetches_photos(bucket / "faces.csv")
 
 
-def hashes(data, **options):
-    return {split: about["hash"] for split, about in swaflow_json("inspect", data, **options).items()}
-
-
 def test_pack_and_merge_give_the_shards_of_a_folder(bucket, images, data):
     options = {"env": bucket.environment}
     source = bucket.upload(images, "images")
@@ -267,6 +214,22 @@ def test_pack_and_merge_give_the_shards_of_a_folder(bucket, images, data):
     assert "--overwrite" in refusal(1, "pack", source + "/train", "--out", bucket / "data", **options)
     swaflow("pack", source + "/train", "--valid", "none", "--out", bucket / "data", "--overwrite", **options)
     assert bucket.names("data/") == ["data/train/shard-000000.h5"]
+
+
+def test_a_large_bucket_is_packed_and_merged_as_its_folder_though_the_server_restarts(bucket, tmp_path):
+    names = [f"happy/{n:04}.png" for n in range(1010)] + [f"sad/{name}" for name in ODD_NAMES]
+    source = bucket.upload(write(names, tmp_path / "in"), "in")
+    swaflow("pack", tmp_path / "in", "--out", tmp_path / "local")
+    wanted = hashes(tmp_path / "local")
+    assert len(rows(tmp_path / "local")) == len(names)
+
+    moments = [lambda request: "continuation-token" in request.parameters, lambda request: "0500.png" in request.key]
+    for part, moment in enumerate(moments):
+        run_through_restart(bucket, moment, "pack", source, "--part", f"{part}/2", "--out", bucket / f"data.{part}")
+    for out, moment in [("first", lambda request: "data.1/train/" in request.key), ("second", finishes_upload)]:
+        run_through_restart(bucket, moment, "merge", bucket / "data.?", "--out", bucket / out)
+        assert hashes(bucket / out, env=bucket.environment) == wanted
+        assert swaflow_json("inspect", bucket / f"{out}/train", "--verify", env=bucket.environment)["verified"]
 
 
 @pytest.mark.parametrize("source", ["labels.csv", "", "classes.zip", "labels.csv --root images"])
@@ -291,13 +254,7 @@ def test_training_in_a_bucket_gives_the_local_model(bucket, data, tmp_path):
     line = ["train", bucket.upload(data, "data"), "--out", bucket / "run", *TRAIN]
     swaflow(*line, "--max-steps", 8, **options)
     shutil.rmtree(bucket.cache)
-    gate = Gate(bucket, lambda request: "/train/shard" in request.key)
-    process = start(bucket, *line)
-    gate.wait()
-    bucket.minio.kill()
-    gate.open()
-    bucket.minio.start()
-    finish(process)
+    run_through_restart(bucket, lambda request: "/train/shard" in request.key, *line)
     for name in ["model.safetensors", "metrics.jsonl", "settings.json"]:
         assert bucket.get(f"run/{name}") == (tmp_path / "run" / name).read_bytes()
 

@@ -7,12 +7,12 @@ import socket
 
 import pandas as pd
 import pytest
+from buckets import FAST
 from labelling import assert_same_rows, encoded
 from packing import archive, picture
-from program import refusal, swaflow, swaflow_json
+from packing import rows as packed_rows
+from program import call, refusal, swaflow, swaflow_json
 from servers import Server, environment_without_aws, serve_folder
-
-FAST = ["--model", "fast", "--detector", "none", "--threads", 1]
 
 
 @pytest.fixture
@@ -115,6 +115,84 @@ def test_no_query_or_password_is_written_anywhere(site, options, tmp_path):
     assert list(pd.read_csv(out / "a.csv").status) == ["ok", "ok", "ok", "unreadable", "ok", "unreadable"]
     written = [str(file).encode() + file.read_bytes() for file in out.rglob("*") if file.is_file()]
     assert not any(b"SECRET" in text for text in [printed.encode(), *written])
+
+
+def test_a_url_that_always_fails_gets_a_row_unless_its_whole_server_does(site, options):
+    files = serve_folder(site)
+    options["env"]["SWAFLOW_RETRY_SECONDS"] = "40"
+    with Server(lambda request: files(request) if request.key == "/0.png" else (500, {}, b"")) as server:
+        rows = label(f"{server.url}/0.png", "-", input=f"{server.url}/1.png", **options)
+    assert list(rows.status) == ["ok", "unreadable"] and "HTTP 500" in rows.error[1]
+
+    answers = [files, files]
+    options["env"]["SWAFLOW_RETRY_SECONDS"] = "1"
+    with Server(lambda request: answers.pop()(request) if answers else (500, {}, b"")) as server:
+        line = ["label", f"{server.url}/0.png", "-", *FAST]
+        assert "Once the server answers" in refusal(1, *line, input=f"{server.url}/1.png", **options)
+
+
+def test_an_endless_reply_is_cut_off_at_the_limit(site, options):
+    files = serve_folder(site)
+
+    def answer(request):
+        if request.key != "/camera":
+            return files(request)
+        request.reply(200, {"Content-Length": None}, b"")
+        while True:
+            request.wfile.write(bytes(1 << 16))
+
+    with Server(answer) as server:
+        urls = f"{server.url}/camera\n{server.url}/0.png"
+        assert list(label("-", "--set", "walk.max_megabytes=5", input=urls, **options).status) == ["too_large", "ok"]
+
+
+def test_urls_that_differ_only_in_their_queries_are_different_photos(site, options, tmp_path):
+    files = serve_folder(site)
+
+    def answer(request):
+        request.key = f"/{next(iter(request.parameters.values()), '')}.png"
+        return files(request)
+
+    names = [f"photo?{name}={n}" for n, name in enumerate(["si", "si", "sig", "sig", "expires", "expires", "id", "id"])]
+    with Server(answer) as server:
+        rows = label(*[f"{server.url}/{name}" for name in names], **options)
+        table = write_table(tmp_path / "labels.csv", [f"{name}&token=SECRET" for name in names])
+        swaflow("pack", table, "--root", server.url, "--valid", "none", "--out", tmp_path / "data", **options)
+    assert_same_rows(rows, label(site), ignore=["path"])
+    packed = {row["name"]: row["pixels"] for row in packed_rows(tmp_path / "data")}
+    assert list(packed.values()) == [picture(seed).tobytes() for seed in range(8)] and "SECRET" not in str(list(packed))
+
+
+@pytest.mark.parametrize("query", ["Expires=1&Signature=a&Key-Pair-Id=k", "sv=1&se=2&sr=b&sp=r&sig=a"])
+def test_a_signature_leaves_no_mark_in_a_name(site, options, query):
+    with Server(serve_folder(site)) as server:
+        assert list(label(f"{server.url}/0.png?{query}", **options).path) == [f"{server.url}/0.png"]
+
+
+def test_each_url_has_its_own_password_whatever_that_holds(site, options):
+    files, users = serve_folder(site), ["a:SECRET", "b:S/SECRET", "c:S?SECRET", "d@lab:S@SECRET", "e:S#SECRET"]
+
+    def answer(request):
+        is_own = base64.b64decode(request.headers["Authorization"].split()[1]).decode() == users[int(request.key[1])]
+        return files(request) if is_own else (401, {}, b"")
+
+    with Server(answer) as server:
+        rows = label(*[f"http://{user}@{server.host}/{n}.png" for n, user in enumerate(users)], **options)
+    assert list(rows.path) == [f"{server.url}/{n}.png" for n in range(5)] and set(rows.status) == {"ok"}
+
+
+def test_no_mistake_prints_a_secret(site, options, tmp_path):
+    with Server(serve_folder(site)) as server:
+        url = f"http://me:SECRET@{server.host}/0.png?sig=SECRET"
+        (tmp_path / "headless.csv").write_text(f"{url},happy\n")
+        write_table(tmp_path / "missing.csv", ["missing.png?sig=SECRET"])
+        (site / "list.txt").write_text("/0.png?sig=SECRET")
+        lines = [[url], ["label", f" {url}"], ["label", "--list", f"{server.url}/list.txt", *FAST]]
+        lines += [["pack", name, "--root", server.url, "--out", "data"] for name in ["headless.csv", "missing.csv"]]
+        lines.append(["graph", "show", "label", site, "--set", f"walk.list={url}"])
+        for line in lines:
+            done = call(*line, cwd=tmp_path, **options)
+            assert ".png" in done.stdout + done.stderr and "SECRET" not in done.stdout + done.stderr
 
 
 def test_signed_urls_resume_under_new_signatures(bucket, site, tmp_path):

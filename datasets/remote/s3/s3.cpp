@@ -11,6 +11,7 @@
 #include <aws/s3/model/CreateMultipartUploadRequest.h>
 #include <aws/s3/model/DeleteObjectRequest.h>
 #include <aws/s3/model/GetObjectRequest.h>
+#include <aws/s3/model/ListMultipartUploadsRequest.h>
 #include <aws/s3/model/ListObjectsV2Request.h>
 #include <aws/s3/model/PutObjectRequest.h>
 #include <aws/s3/model/UploadPartRequest.h>
@@ -19,6 +20,7 @@
 #include <mutex>
 
 #include <swaflow/core/text.hpp>
+#include <swaflow/datasets/remote/certificates.hpp>
 #include <swaflow/datasets/remote/protocols.hpp>
 
 namespace swaflow::remote {
@@ -30,10 +32,12 @@ using Aws::S3::S3Client;
 
 constexpr std::string_view scheme = "s3://";
 constexpr unsigned max_connections = 256;
-constexpr int range_not_satisfiable = 416;
+constexpr int precondition_failed = 412, range_not_satisfiable = 416, not_implemented = 501;
 /// Whatever renews the credentials may be about to.
 constexpr std::array credential_errors{"ExpiredToken",       "TokenRefreshRequired",  "InvalidToken",  "InvalidTokenId",
                                        "InvalidAccessKeyId", "SignatureDoesNotMatch", "RequestExpired"};
+constexpr std::array passing_errors{"RequestTimeTooSkewed", "RequestTimeout", "BadDigest",
+                                    "ConditionalRequestConflict"};
 
 std::string bucket_of(const std::string& url) {
   return url.substr(0, url.find('/', scheme.size())).substr(scheme.size());
@@ -53,6 +57,11 @@ Request request_for(const std::string& url) {
   request.SetBucket(bucket_of(url));
   request.SetKey(key_in(url));
   return request;
+}
+
+/// 0 for a success.
+int failed_status(const auto& outcome) {
+  return outcome.IsSuccess() ? 0 : static_cast<int>(outcome.GetError().GetResponseCode());
 }
 
 void set_body(auto& request, const std::string& bytes) {
@@ -89,9 +98,8 @@ Connection connect(const std::string& region) {
   // Many other servers lack Amazon's newer checksums.
   config.checksumConfig = {Aws::Client::RequestChecksumCalculation::WHEN_REQUIRED,
                            Aws::Client::ResponseChecksumValidation::WHEN_REQUIRED};
-  config.caFile = Aws::Environment::GetEnv("AWS_CA_BUNDLE");
-  if (config.caFile.empty()) config.caFile = Aws::Environment::GetEnv("SSL_CERT_FILE");
-  if (config.caFile.empty()) config.caPath = system_certificates;
+  if (!config.endpointOverride.starts_with("http:"))
+    config.caFile = trusted_certificates({"AWS_CA_BUNDLE", "SSL_CERT_FILE"});
 
   // An empty chain would be searched again for each request to a public bucket.
   const bool is_anonymous = chain->GetAWSCredentials().IsEmpty();
@@ -105,6 +113,9 @@ RequestFailure failure_of(const Aws::S3::S3Error& error, const Connection& conne
   const int status = static_cast<int>(error.GetResponseCode());
   const std::string& code = error.GetExceptionName();
   const std::string cause = cat("HTTP ", status, code.empty() ? "" : " ", code, ".");
+  // The SDK gives libcurl's code only in this text.
+  if (error.GetMessage().starts_with("curlCode: 60,")) return {lasting, untrusted_server};
+  if (error.GetMessage().starts_with("curlCode: 77,")) return {lasting, no_certificates};
   if (error.GetErrorType() == Aws::S3::S3Errors::NETWORK_CONNECTION) return {passing, error.GetMessage() + '.'};
   if (status < 0) return {lasting, error.GetMessage() + '.'};
   if (code == "NoSuchBucket") return {lasting, "There is no such bucket. Check its name, and AWS_ENDPOINT_URL."};
@@ -112,7 +123,7 @@ RequestFailure failure_of(const Aws::S3::S3Error& error, const Connection& conne
   if (status == 403 && connection.is_anonymous) {
     return {forbidden, "No credentials were found. Set AWS_PROFILE, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."};
   }
-  if (code == "RequestTimeTooSkewed" || code == "RequestTimeout" || code == "BadDigest") return {passing, cause};
+  if (std::ranges::count(passing_errors, code) > 0) return {passing, cause};
   if (status == 404) return {missing, cause};
   if (status == 403) return {forbidden, cause};
   if (status / 100 == 3) return {lasting, cause + " Redirects are not followed. Check AWS_ENDPOINT_URL."};
@@ -141,8 +152,7 @@ class AwsS3 : public S3 {
     request.SetRange(cat("bytes=", offset, "-", offset + count - 1));
     const auto result = send(url, [&](const S3Client& client) {
       auto outcome = client.GetObject(request);
-      const bool is_empty = !outcome.IsSuccess() && offset == 0 &&
-                            static_cast<int>(outcome.GetError().GetResponseCode()) == range_not_satisfiable;
+      const bool is_empty = offset == 0 && failed_status(outcome) == range_not_satisfiable;
       return is_empty ? client.GetObject(request_for<model::GetObjectRequest>(url)) : std::move(outcome);
     });
     std::string bytes(std::min<std::uint64_t>(result.GetContentLength(), count), 0);
@@ -187,10 +197,21 @@ class AwsS3 : public S3 {
     return page;
   }
 
-  void put(const std::string& url, const std::string& bytes) override {
-    auto request = request_for<model::PutObjectRequest>(url);
-    set_body(request, bytes);
-    send(url, [&](const S3Client& client) { return client.PutObject(request); });
+  bool create(const std::string& url, const std::string& bytes) override {
+    const auto request = [&] {
+      auto put = request_for<model::PutObjectRequest>(url);
+      set_body(put, bytes);
+      return put;
+    };
+    bool exists = false;
+    send(url, [&](const S3Client& client) -> model::PutObjectOutcome {
+      auto outcome = client.PutObject(request().WithIfNoneMatch("*"));
+      if (failed_status(outcome) == not_implemented) return client.PutObject(request());
+      exists = failed_status(outcome) == precondition_failed;
+      if (exists) return model::PutObjectResult();
+      return outcome;
+    });
+    return !exists;
   }
 
   void remove(const std::string& url) override {
@@ -203,6 +224,16 @@ class AwsS3 : public S3 {
     request.SetContentType(url.ends_with(".html") ? "text/html" : "application/octet-stream");
     return {url,
             send(url, [&](const S3Client& client) { return client.CreateMultipartUpload(request); }).GetUploadId()};
+  }
+
+  std::vector<Upload> unfinished_uploads(const std::string& url) override {
+    const auto request = model::ListMultipartUploadsRequest().WithBucket(bucket_of(url)).WithPrefix(key_in(url));
+    const auto result = send(url, [&](const S3Client& client) { return client.ListMultipartUploads(request); });
+    std::vector<Upload> uploads;
+    for (const model::MultipartUpload& upload : result.GetUploads()) {
+      if (upload.GetKey() == key_in(url)) uploads.push_back({url, upload.GetUploadId()});
+    }
+    return uploads;
   }
 
   std::string upload_part(const Upload& upload, const std::string& bytes) override {
