@@ -3,6 +3,7 @@
 #include <unicode/ucnv.h>
 #include <unicode/unistr.h>
 
+#include <algorithm>
 #include <cstring>
 #include <fstream>
 #include <iostream>
@@ -14,11 +15,14 @@
 namespace swaflow::detail {
 namespace {
 
+constexpr const char* blanks = " \t";
+
 /// A line may be a URL in spaces or quotes, or hold one among other text. No secret of it may reach a row.
 std::string without_secrets_in(const std::string& line) {
   const std::size_t scheme_end = line.find("://");
   if (scheme_end == std::string::npos) return line;
-  if (is_bucket_url(line)) return without_secrets(line);
+  // A key may end in a quote.
+  if (is_bucket_url(line)) return without_secrets(line.substr(0, line.find_last_not_of(blanks) + 1));
   constexpr const char* padding = " \t\"'";
   const std::size_t first = line.find_first_not_of(padding);
   const std::string bare = line.substr(first, line.find_last_not_of(padding) + 1 - first);
@@ -39,12 +43,19 @@ PathList::PathList(fs::path file) : file_(std::move(file)) {
 
 std::optional<std::string> PathList::next() {
   for (std::string path; std::getline(*text_, path);) {
-    if (!std::exchange(started_, true)) apply_byte_order_mark(path);
+    const bool is_first = !std::exchange(started_, true);
+    if (is_first) apply_byte_order_mark(path);
     if (path.ends_with('\r')) path.pop_back();
     if (path.find('\0') != std::string::npos) {
       throw Error(file_, ": this is not a list of paths. Give one a line, in UTF-8.");
     }
-    if (path.empty()) continue;
+    // A path may hold a carriage return, but a list with no line feed at all has those as its line ends.
+    if (is_first && text_->eof() && path.find('\r') != std::string::npos) {
+      std::ranges::replace(path, '\r', '\n');
+      text_ = std::make_unique<std::istringstream>(path);
+      continue;
+    }
+    if (path.find_first_not_of(blanks) == std::string::npos) continue;
     if (!is_url(file_.native())) return without_secrets_in(path);
     if (fs::path url = path_from(file_.parent_path(), without_secrets_in(path)); !url.empty()) return url;
     throw Error(file_, " names ", without_secrets_in(path.substr(0, path.find('?'))),

@@ -205,6 +205,14 @@ def test_signed_urls_resume_under_new_signatures(bucket, site, tmp_path):
     assert set(rows.status) == {"ok"}
 
 
+@pytest.mark.parametrize("line_end", ["\r", " \r\n\t \r\n"])
+def test_a_list_is_read_as_people_save_it(bucket, site, tmp_path, line_end):
+    urls = [bucket.upload(site, "in") + "/0.png", bucket.signed_url("in/1.png"), bucket / "in/2.png"]
+    (tmp_path / "list.txt").write_text(line_end.join([*urls, ""]))
+    rows = label("--list", tmp_path / "list.txt", env=bucket.environment)
+    assert list(rows.path) == [url.split("?")[0] for url in urls] and set(rows.status) == {"ok"}
+
+
 def test_a_remote_list_leads_only_to_its_own_server(site, options, stranger):
     with Server(serve_folder(site)) as server:
         (site / "list.txt").write_text(f"0.png\n{server.url}/1.png\n")
