@@ -158,6 +158,7 @@ void retry(const std::string& url, const std::function<void()>& attempt) {
       const bool may_be_broken = !is_bucket_url(url) && failure.retry_after == 0s && !server.answered.empty() &&
                                  server.answered != url && left < (1 - broken_url_patience) * patience;
       serves_others = may_be_broken && answers_for(server.answered, stop);
+      if (serves_others) servers.add_answer(server.answered);
     }
   }
 }
