@@ -111,12 +111,24 @@ BadItem bad_address(const RequestFailure& failure) {
   return bad_address(failure.kind == Kind::invalid ? EINVAL : ENXIO, failure.what());
 }
 
+/// Returns a failure that may pass, and throws any other.
+std::optional<RequestFailure> attempt_once(const std::string& url, const std::function<void()>& attempt,
+                                           const std::stop_token& stop) try {
+  run_until_stopped(attempt, stop);
+  Servers::shared().add_answer(url);
+  return std::nullopt;
+} catch (const RequestFailure& failure) {
+  if (failure.kind == Kind::passing) return failure;
+  if (failure.kind == Kind::lasting) throw Error(url, ": ", failure.what());
+  if (failure.kind != Kind::invalid) Servers::shared().add_answer(url);
+  throw bad_address(failure);
+}
+
 /// Whether a web server answers for this URL, if only that it is missing.
 bool answers_for(const std::string& url, const std::stop_token& stop) try {
-  run_until_stopped([url] { http_get(url, 0, 1, 1); }, stop);
+  return !attempt_once(url, [url] { http_get(url, 0, 1, 1); }, stop);
+} catch (const BadItem&) {
   return true;
-} catch (const RequestFailure& failure) {
-  return failure.kind != Kind::passing;
 }
 
 }  // namespace
@@ -137,29 +149,20 @@ void retry(const std::string& url, const std::function<void()>& attempt) {
   std::optional<Clock::time_point> failing_since;
   bool serves_others = false;
   for (Seconds pause = first_pause;; pause = std::min(2 * pause, longest_pause)) {
-    try {
-      run_until_stopped(attempt, stop);
-      return servers.add_answer(url);
-    } catch (const RequestFailure& failure) {
-      if (failure.kind == Kind::lasting) throw Error(url, ": ", failure.what());
-      if (failure.kind != Kind::passing) {
-        if (failure.kind != Kind::invalid) servers.add_answer(url);
-        throw bad_address(failure);
-      }
-      const Servers::State server = servers.add_failure(url);
-      if (!failing_since) failing_since = server.failing_since;
-      const Seconds patience(number_variable("SWAFLOW_RETRY_SECONDS", default_retry_seconds));
-      const bool is_expected_back = !server.answered.empty() || failure.retry_after > 0s;
-      const Seconds left = (is_expected_back ? patience : first_contact_patience) - (Clock::now() - *failing_since);
-      // Neither one dead host nor one broken URL may end a list of them.
-      if (serves_others || (left <= 0s && !is_expected_back && !is_bucket_url(url))) throw bad_address(failure);
-      if (left <= 0s) throw Error(url, ": ", failure.what(), " Once the server answers, run the same command again.");
-      sleep_for(std::min(left, std::max<Seconds>(with_jitter(pause), failure.retry_after)), stop);
-      const bool may_be_broken = !is_bucket_url(url) && failure.retry_after == 0s && !server.answered.empty() &&
-                                 server.answered != url && left < (1 - broken_url_patience) * patience;
-      serves_others = may_be_broken && answers_for(server.answered, stop);
-      if (serves_others) servers.add_answer(server.answered);
-    }
+    const std::optional<RequestFailure> failure = attempt_once(url, attempt, stop);
+    if (!failure) return;
+    const Servers::State server = servers.add_failure(url);
+    if (!failing_since) failing_since = server.failing_since;
+    const Seconds patience(number_variable("SWAFLOW_RETRY_SECONDS", default_retry_seconds));
+    const bool is_expected_back = !server.answered.empty() || failure->retry_after > 0s;
+    const Seconds left = (is_expected_back ? patience : first_contact_patience) - (Clock::now() - *failing_since);
+    // Neither one dead host nor one broken URL may end a list of them.
+    if (serves_others || (left <= 0s && !is_expected_back && !is_bucket_url(url))) throw bad_address(*failure);
+    if (left <= 0s) throw Error(url, ": ", failure->what(), " Once the server answers, run the same command again.");
+    sleep_for(std::min(left, std::max<Seconds>(with_jitter(pause), failure->retry_after)), stop);
+    const bool may_be_broken = !is_bucket_url(url) && failure->retry_after == 0s && !server.answered.empty() &&
+                               server.answered != url && left < (1 - broken_url_patience) * patience;
+    serves_others = may_be_broken && answers_for(server.answered, stop);
   }
 }
 
