@@ -117,6 +117,8 @@ def libcurl(request, tmp_path):
     """The wheel's libcurl has lost the path of its own certificates."""
     if request.param == "as installed":
         return {}
+    if not Path("/etc/ssl/certs/ca-certificates.crt").exists():
+        pytest.skip("Debian's ca-certificates is not installed")
     prefix = Path((BUILD / ".environment").read_text().split()[0])
     library = (prefix / "lib/libcurl.so.4").read_bytes()
     (tmp_path / "libcurl.so.4").write_bytes(
