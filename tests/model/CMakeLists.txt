@@ -13,7 +13,7 @@ if(NOT TARGET swaflow::swanet)
   return()
 endif()
 
-swaflow_test(swanet SOURCES network_test.cpp trainer_test.cpp LINK swaflow::swanet)
+swaflow_test(swanet AVX512 SOURCES network_test.cpp trainer_test.cpp LINK swaflow::swanet)
 
 # The Python tests compare what this program prints with PyTorch.
 add_executable(model_probe probe.cpp)

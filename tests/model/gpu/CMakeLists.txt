@@ -13,7 +13,7 @@ endif()
 
 # These run on a card in a CUDA build, and otherwise on the fake one.
 find_package(OpenCV REQUIRED COMPONENTS imgcodecs imgproc)
-swaflow_test(gpu SOURCES cuda_test.cpp cuda_detector_test.cpp cuda_ranks_test.cpp
+swaflow_test(gpu AVX512 SOURCES cuda_test.cpp cuda_detector_test.cpp cuda_ranks_test.cpp
                  LINK swaflow::swanet swaflow::faces ${OpenCV_LIBS})
 if(SWAFLOW_CUDA)
   return()
